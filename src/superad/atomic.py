@@ -1,0 +1,37 @@
+"""Write a file so that a crash or a full disk leaves the earlier one whole."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from superad.errors import OutputError
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """Yield a file that takes the place of `path` once it is complete and on the disk."""
+    draft = path.parent / f".{secrets.token_hex(6)}.part"
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with draft.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    except OSError as error:
+        raise OutputError(f"{path} could not be written: {error.strerror or error}.") from error
+    finally:
+        with suppress(OSError):
+            draft.unlink()
+
+
+def write_file(path: Path, content: bytes | str) -> None:
+    """Replace `path` with bytes or UTF-8 text."""
+    if isinstance(content, str):
+        # File names that are not valid UTF-8 reach us as lone surrogates.
+        content = content.encode("utf-8", "backslashreplace")
+    with replacing(path) as file:
+        file.write(content)

@@ -1,0 +1,95 @@
+"""DINOv2 as an ONNX graph, built straight from the hub's safetensors file."""
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+
+from superad.arrays import Floats
+from superad.engines.backbones import Backbone
+from superad.engines.graph import Graph
+from superad.engines.interface import IMAGENET_DEVIATION, IMAGENET_MEAN
+from superad.errors import EngineError
+
+
+class Dinov2Graph:
+    """Adds the network's nodes to a graph. Sizes stay free, so one graph serves every image."""
+
+    def __init__(self, graph: Graph, backbone: Backbone) -> None:
+        if not backbone.is_dinov2 or backbone.config.get("use_swiglu_ffn"):
+            raise EngineError(
+                f"The CPU engine runs DINOv2 small, base and large, and {backbone.name} is none of "
+                "them. Run it on PyTorch with --device cuda, mps or torch-cpu."
+            )
+        self._graph, self._backbone = graph, backbone
+        self._width = int(backbone.config["hidden_size"])
+        self._heads = int(backbone.config["num_attention_heads"])
+
+    def weight(self, name: str) -> Floats:
+        try:
+            with safe_open(self._backbone.weights, "numpy") as file:
+                return np.asarray(file.get_tensor(name), np.float32)
+        except SafetensorError as error:
+            raise EngineError(f"{self._backbone.weights} cannot be used: {error}.") from error
+
+    def add(self, pixels: str, positions: str) -> list[str]:
+        """From uint8 (batch, height, width, 3) to one (batch, tokens, width) value per layer.
+
+        Tokens are the class token, the registers, then the patches row by row.
+        """
+        tokens = self._embed(pixels, positions)
+        outputs = {}
+        for block in range(1, max(self._backbone.layers) + 1):
+            tokens = self._block(tokens, f"encoder.layer.{block - 1}")
+            if block in self._backbone.layers:
+                outputs[block] = self._norm(tokens, "layernorm")
+        return [outputs[layer] for layer in self._backbone.layers]
+
+    def _embed(self, pixels: str, positions: str) -> str:
+        op = self._graph.op
+        image = op("Sub", self._graph.cast(pixels, np.float32), 255 * np.array(IMAGENET_MEAN))
+        image = op("Mul", image, 1 / (255 * np.array(IMAGENET_DEVIATION)))
+        patches = op(
+            "Conv",
+            op("Transpose", image, perm=[0, 3, 1, 2]),
+            self.weight("embeddings.patch_embeddings.projection.weight"),
+            self.weight("embeddings.patch_embeddings.projection.bias"),
+            strides=[self._backbone.patch_size] * 2,
+        )
+        patches = op("Transpose", op("Reshape", patches, [0, 0, -1]), perm=[0, 2, 1])
+        leading = self.weight("embeddings.cls_token")
+        leading = leading + self.weight("embeddings.position_embeddings")[:, :1]
+        if self._backbone.registers:
+            leading = np.concatenate([leading, self.weight("embeddings.register_tokens")], axis=1)
+        batch = op("Concat", op("Shape", pixels, end=1), [1, 1], axis=0)
+        return op("Concat", op("Expand", leading, batch), op("Add", patches, positions), axis=1)
+
+    def _block(self, tokens: str, name: str) -> str:
+        op = self._graph.op
+        mixed = self._attention(self._norm(tokens, f"{name}.norm1"), f"{name}.attention.attention")
+        gain = self.weight(f"{name}.layer_scale1.lambda1")
+        tokens = op("Add", tokens, self._linear(mixed, f"{name}.attention.output.dense", gain))
+        hidden = op("Gelu", self._linear(self._norm(tokens, f"{name}.norm2"), f"{name}.mlp.fc1"))
+        gain = self.weight(f"{name}.layer_scale2.lambda1")
+        return op("Add", tokens, self._linear(hidden, f"{name}.mlp.fc2", gain))
+
+    def _attention(self, tokens: str, name: str) -> str:
+        op = self._graph.op
+        head_width = self._width // self._heads
+
+        def heads(part: str, order: list[int], gain: float = 1.0) -> str:
+            flat = self._linear(tokens, f"{name}.{part}", gain)
+            return op("Transpose", op("Reshape", flat, [0, 0, self._heads, head_width]), perm=order)
+
+        query = heads("query", [0, 2, 1, 3], head_width**-0.5)
+        attention = op("Softmax", op("MatMul", query, heads("key", [0, 2, 3, 1])), axis=-1)
+        mixed = op("MatMul", attention, heads("value", [0, 2, 1, 3]))
+        return op("Reshape", op("Transpose", mixed, perm=[0, 2, 1, 3]), [0, 0, self._width])
+
+    def _linear(self, tokens: str, name: str, gain: Floats | float = 1.0) -> str:
+        """A dense layer. The gain that follows it in the network is folded into its weights."""
+        product = self._graph.op("MatMul", tokens, self.weight(f"{name}.weight").T * gain)
+        return self._graph.op("Add", product, self.weight(f"{name}.bias") * gain)
+
+    def _norm(self, tokens: str, name: str) -> str:
+        scale, bias = self.weight(f"{name}.weight"), self.weight(f"{name}.bias")
+        epsilon = float(self._backbone.config["layer_norm_eps"])
+        return self._graph.op("LayerNormalization", tokens, scale, bias, epsilon=epsilon)

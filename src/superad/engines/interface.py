@@ -1,0 +1,64 @@
+"""The one seam in superad: an engine encodes pixels and finds nearest neighbours."""
+
+from dataclasses import dataclass
+from typing import Any, Protocol, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from superad.arrays import Floats, Ints, Mask, Pixels
+from superad.engines.backbones import Backbone
+
+IMAGENET_MEAN = (0.485, 0.456, 0.406)
+IMAGENET_DEVIATION = (0.229, 0.224, 0.225)
+
+Vectors: TypeAlias = Any
+"""(layers, count, width) unit vectors in an engine's own memory, which may be a GPU's."""
+
+
+@dataclass(frozen=True)
+class Features:
+    patches: Vectors
+    lengths: Floats
+    """(patches,) lengths of the first layer's tokens before they were made unit vectors."""
+    class_token: Floats
+    """(width,) from the last layer, averaged over the tiles."""
+
+
+@dataclass(frozen=True)
+class Matches:
+    distances: Floats
+    """(layers, patches) cosine distances, computed in float32."""
+    entries: Ints
+    """(layers, patches) indices of the nearest bank entries."""
+
+
+class Engine(Protocol):
+    """Engines may be called from several threads."""
+
+    backbone: Backbone
+    description: str
+
+    def encode(self, tiles: Pixels, kept: Ints) -> Features:
+        """Encode (tiles, height, width, 3) RGB, and keep these of all the tiles' patches."""
+
+    def place(self, vectors: NDArray[np.floating[Any]]) -> Vectors:
+        """Move vectors into the engine's memory."""
+
+    def fetch(self, vectors: Vectors) -> Floats:
+        """Move vectors out of the engine's memory."""
+
+    def nearest(self, queries: Vectors, bank: Vectors, barred: Mask | None = None) -> Matches:
+        """Search each layer of the bank, leaving out the barred entries."""
+
+
+def similarity_offsets(count: int, barred: Mask | None) -> Floats:
+    """What a search adds to each entry's similarity before it takes the largest.
+
+    Taking 1 off puts the best matches near zero, where 16-bit floats are finest. Taking 4 off
+    puts a barred entry below every other.
+    """
+    offsets = np.full(count, -1, np.float32)
+    if barred is not None:
+        offsets[barred] = -4
+    return offsets

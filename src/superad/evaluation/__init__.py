@@ -1,0 +1,1 @@
+"""Data-set layouts, metrics, reports and benchmarks."""

@@ -1,0 +1,86 @@
+"""Tables of figures over categories."""
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from superad.atomic import write_file
+from superad.pages import percent
+
+Figures: TypeAlias = dict[str, Any]
+Column: TypeAlias = Callable[[Figures], float | None]
+
+COLUMNS: dict[str, Column] = {
+    "Image AUROC": lambda figures: figures["image_auroc"],
+    "Recall": lambda figures: figures["recall"]["value"],
+    "False rejects": lambda figures: figures["false_reject_rate"]["value"],
+    "AU-PRO 0.05": lambda figures: figures["au_pro_005"],
+    "SegF1": lambda figures: figures["seg_f1"],
+    "Best F1 (labels)": lambda figures: figures["best_f1"],
+}
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+    note: str = ""
+
+    def markdown(self) -> str:
+        rows = [self.header, ["---"] * len(self.header), *self.rows]
+        lines = "\n".join(f"| {' | '.join(map(_escape, row))} |" for row in rows)
+        return f"## {self.title}\n\n{lines}\n\n{self.note}".rstrip() + "\n"
+
+
+@dataclass(frozen=True)
+class Results:
+    """What a run over categories has to say."""
+
+    data: dict[str, Any]
+    tables: list[Table]
+    errors: list[str]
+
+    def write(self, folder: Path) -> None:
+        write_file(folder / "results.json", json.dumps(self.data, indent=1))
+        write_file(folder / "results.md", "\n".join(table.markdown() for table in self.tables))
+
+
+def mean(values: Sequence[float | None]) -> float | None:
+    """None unless every value is known: a mean over fewer categories would mislead."""
+    known = [value for value in values if value is not None]
+    return sum(known) / len(known) if known and len(known) == len(values) else None
+
+
+def means(categories: Sequence[Figures]) -> Figures:
+    plain = ("image_auroc", "au_pro_005", "pixel_auroc_005", "seg_f1", "best_f1")
+    figures: Figures = {name: mean([each[name] for each in categories]) for name in plain}
+    for name in ("recall", "false_reject_rate"):
+        figures[name] = {"value": mean([each[name]["value"] for each in categories])}
+    return figures
+
+
+def figure_table(
+    title: str, categories: dict[str, Figures], columns: dict[str, Column], note: str = ""
+) -> Table:
+    """A row for each category and one for their mean, in per cent."""
+    values = {name: [get(each) for get in columns.values()] for name, each in categories.items()}
+    averages = [mean(column) for column in zip(*values.values(), strict=True)]
+    rows = [[name, *map(percent, row)] for name, row in (*values.items(), ("Mean", averages))]
+    return Table(title, ["Category", *columns], rows, note)
+
+
+def lighting_tables(categories: dict[str, Figures]) -> list[Table]:
+    """One table of means by lighting, if the file names state any."""
+    lights = sorted({light for each in categories.values() for light in each["by_lighting"]})
+    rows = []
+    for light in lights:
+        lit = [c["by_lighting"][light] for c in categories.values() if light in c["by_lighting"]]
+        rows.append([light, str(len(lit)), *(percent(get(means(lit))) for get in COLUMNS.values())])
+    return [Table("By lighting", ["Lighting", "Categories", *COLUMNS], rows)] if rows else []
+
+
+def _escape(cell: str) -> str:
+    return "".join(f"\\{each}" if each in "\\|<[*`" else each for each in cell)

@@ -1,0 +1,1 @@
+"""Finding, reading, resizing and drawing images."""

@@ -1,0 +1,239 @@
+"""From a file, bytes, a Pillow image or an array to upright samples at their own depth."""
+
+import io
+import os
+import struct
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, BinaryIO, TypeAlias
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from PIL import (
+    BmpImagePlugin,
+    ExifTags,
+    Image,
+    JpegImagePlugin,
+    PngImagePlugin,
+    PpmImagePlugin,
+    WebPImagePlugin,
+)
+
+from superad.errors import ImageError
+
+ImageSource: TypeAlias = str | os.PathLike[str] | bytes | Image.Image | NDArray[Any]
+
+MAX_PIXELS = 250_000_000
+
+# The readers are called directly: Image.open has a lower, process-wide limit on pixels.
+_HEADER_READERS: dict[bytes, type[Image.Image]] = {
+    b"\x89PNG": PngImagePlugin.PngImageFile,
+    b"\xff\xd8\xff": JpegImagePlugin.JpegImageFile,
+    b"BM": BmpImagePlugin.BmpImageFile,
+    b"RIFF": WebPImagePlugin.WebPImageFile,
+    **{b"P%d" % kind: PpmImagePlugin.PpmImageFile for kind in range(1, 7)},
+}
+_TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+
+
+@dataclass(frozen=True)
+class Decoded:
+    """Upright samples, before they are brought to 8 bits."""
+
+    name: str
+    colour: NDArray[Any]
+    """(height, width, 1 or 3), uint8 or uint16; three channels are RGB."""
+    alpha: NDArray[Any] | None
+    white: int | None
+    """The value of white. None for 16-bit samples, which may use any number of their bits."""
+    is_jpeg: bool = False
+
+
+def source_name(source: object) -> str:
+    """What messages call an image."""
+    if isinstance(source, str | os.PathLike):
+        return str(os.fspath(source))
+    return "The array" if isinstance(source, np.ndarray) else "The image"
+
+
+def decode(source: ImageSource, max_pixels: int = MAX_PIXELS) -> Decoded:
+    """Read any supported source, or raise an ImageError that names it and the cause."""
+    name = source_name(source)
+    try:
+        if isinstance(source, np.ndarray):
+            return _from_array(name, source, max_pixels)
+        if isinstance(source, Image.Image):
+            return _from_pillow(name, source, max_pixels)
+        if isinstance(source, bytes | bytearray | memoryview):
+            return _from_file(name, io.BytesIO(source), max_pixels)
+        if isinstance(source, str | os.PathLike):
+            with _open(Path(source)) as file:
+                return _from_file(name, file, max_pixels)
+    except ImageError:
+        raise
+    except MemoryError as error:
+        raise ImageError(f"{name} is too large for this machine's memory.") from error
+    except Exception as error:  # Decoders raise all kinds of errors on damaged files.
+        raise _damaged(name, str(error).strip().rstrip(".") or type(error).__name__) from error
+    raise ImageError(
+        f"Expected a path, bytes, a Pillow image or a NumPy array, got {type(source).__name__}."
+    )
+
+
+def _open(path: Path) -> BinaryIO:
+    try:
+        if path.exists() and not path.is_file():  # Opening a pipe would wait for ever.
+            raise ImageError(f"{path} is a folder or a device, not an image file.")
+        return path.open("rb")
+    except OSError as error:
+        raise ImageError(f"{path} cannot be opened: {error.strerror}.") from error
+
+
+def _damaged(name: str, detail: str) -> ImageError:
+    return ImageError(
+        f"{name} is cut off or damaged ({detail}). If a camera is still writing it, try again."
+    )
+
+
+def _check_size(name: str, height: int, width: int, max_pixels: int) -> None:
+    if height * width == 0:
+        raise ImageError(f"{name} has no pixels.")
+    if height * width > max_pixels:
+        raise ImageError(
+            f"{name} is {width}x{height}, which is more than the limit of {max_pixels / 1e6:g} "
+            "megapixels. Raise --max-megapixels if this machine has the memory."
+        )
+
+
+def _check_single(name: str, pages: int) -> None:
+    if pages > 1:
+        raise ImageError(f"{name} holds {pages} pages or frames. Save each as a file of its own.")
+
+
+def _from_array(name: str, array: NDArray[Any], max_pixels: int) -> Decoded:
+    if array.ndim != 2 and (array.ndim != 3 or array.shape[2] not in (1, 3)):
+        raise ImageError(
+            f"{name} has shape {array.shape}. Expected (height, width), (height, width, 1) or "
+            "(height, width, 3) in RGB order."
+        )
+    if array.dtype.kind != "u" or array.itemsize > 2:
+        raise ImageError(f"{name} has type {array.dtype}. Expected uint8 or uint16.")
+    _check_size(name, array.shape[0], array.shape[1], max_pixels)
+    return _assemble(name, array)
+
+
+def _from_pillow(name: str, image: Image.Image, max_pixels: int) -> Decoded:
+    _check_size(name, image.height, image.width, max_pixels)
+    if image.mode in ("I", "F"):
+        samples = np.asarray(image)
+        if image.mode == "F" or samples.min() < 0 or samples.max() > 65535:
+            raise ImageError(f"{name} has Pillow mode {image.mode}. Expected 8 or 16-bit samples.")
+        samples = samples.astype(np.uint16)
+    elif image.mode.startswith("I;16"):
+        samples = np.asarray(image)
+    else:
+        samples = np.asarray(image.convert("RGBA" if image.has_transparency_data else "RGB"))
+    # Read after the pixels: Pillow turns a TIFF upright as it loads, and then drops the tag.
+    return _assemble(name, samples, image.getexif().get(ExifTags.Base.Orientation))
+
+
+def _from_file(name: str, file: BinaryIO, max_pixels: int) -> Decoded:
+    start = file.read(4)
+    file.seek(0)
+    if not start:
+        raise ImageError(f"{name} is empty. If a camera is still writing it, try again.")
+    if start in _TIFF_SIGNATURES:
+        return _from_tiff(name, file, max_pixels)
+    reader: Any = next((r for key, r in _HEADER_READERS.items() if start.startswith(key)), None)
+    if reader is None:
+        raise ImageError(f"{name} is not a PNG, JPEG, TIFF, BMP, WebP or PGM/PPM image.")
+    header = reader(file)
+    _check_size(name, header.height, header.width, max_pixels)
+    _check_single(name, getattr(header, "n_frames", 1))
+    file.seek(0)
+    # OpenCV decodes, because Pillow cuts 16-bit colour to its upper byte.
+    content = np.frombuffer(file.read(), np.uint8)
+    samples, kinds, blocks = cv2.imdecodeWithMetadata(content, cv2.IMREAD_UNCHANGED)
+    if samples is None:
+        raise _damaged(name, f"its {header.format} data cannot be decoded")
+    if samples.ndim == 3 and samples.shape[2] >= 3:
+        to_rgb = cv2.COLOR_BGR2RGB if samples.shape[2] == 3 else cv2.COLOR_BGRA2RGBA
+        cv2.cvtColor(samples, to_rgb, dst=samples)
+    exif = dict(zip(kinds, blocks, strict=True)).get(cv2.IMAGE_METADATA_EXIF)
+    orientation = None if exif is None else _exif_orientation(np.asarray(exif).tobytes())
+    white = _netpbm_white(header) if header.format == "PPM" else None
+    return _assemble(name, samples, orientation, white, header.format == "JPEG")
+
+
+def _exif_orientation(block: bytes) -> int | None:
+    exif = Image.Exif()
+    try:
+        exif.load(block)
+    except (SyntaxError, struct.error):  # Viewers show such a picture as it is stored.
+        return None
+    return exif.get(ExifTags.Base.Orientation)
+
+
+def _netpbm_white(header: Any) -> int | None:
+    """The maximum that a PGM or PPM file declares, where OpenCV has not scaled by it."""
+    codec, _, _, arguments = header.tile[0]
+    if not isinstance(arguments, tuple) or arguments[-1] == 65535:
+        return None
+    return int(arguments[-1]) if codec == "ppm" or arguments[-1] > 255 else None
+
+
+def _from_tiff(name: str, file: BinaryIO, max_pixels: int) -> Decoded:
+    import tifffile
+
+    with tifffile.TiffFile(file) as tiff:
+        page = tiff.pages.first
+        _check_size(name, page.imagelength, page.imagewidth, max_pixels)
+        pages = sum(not each.aspage().is_reduced for each in tiff.pages)  # Thumbnails are fine.
+        _check_single(name, max(pages, page.imagedepth))
+        if page.dtype is None or page.dtype.kind not in "ub" or page.dtype.itemsize > 2:
+            raise ImageError(f"{name} holds {page.dtype} samples. Save it with 8 or 16 bits.")
+        kind = tifffile.PHOTOMETRIC(page.photometric).name
+        if kind == "YCBCR" and page.compression == tifffile.COMPRESSION.JPEG:
+            kind = "RGB"  # The JPEG decoder converts it.
+        channels = {"MINISBLACK": (1, 2), "MINISWHITE": (1,), "PALETTE": (1,), "RGB": (3, 4)}
+        if page.samplesperpixel not in channels.get(kind, ()):
+            raise ImageError(
+                f"{name} holds {page.samplesperpixel} channels of {kind}. Save it as grey or RGB."
+            )
+        # tifffile fills a strip that was never written with zeros.
+        ends = np.add(page.dataoffsets, page.databytecounts)
+        if min(page.databytecounts) == 0 or ends.max() > tiff.filehandle.size:
+            raise _damaged(name, "some of its rows are missing")
+        samples = page.asarray()
+        samples = np.moveaxis(samples, 0, -1) if page.axes == "SYX" else samples
+        samples = samples.astype(np.uint8) if samples.dtype == bool else samples
+        white = 2**page.bitspersample - 1
+        if kind == "MINISWHITE":
+            samples = white - samples
+        if kind == "PALETTE" and page.colormap is not None:
+            palette = page.colormap >> 8 if page.colormap.max() > 255 else page.colormap
+            samples, white = palette.T.astype(np.uint8)[samples], 255
+        orientation = page.tags.valueof(ExifTags.Base.Orientation)
+    return _assemble(name, samples, orientation, white if white < 65535 else None)
+
+
+def _assemble(
+    name: str,
+    samples: NDArray[Any],
+    orientation: int | None = None,
+    white: int | None = None,
+    is_jpeg: bool = False,
+) -> Decoded:
+    samples = np.atleast_3d(samples).astype(samples.dtype.newbyteorder("="), copy=False)
+    if orientation in (5, 6, 7, 8):
+        samples = samples.swapaxes(0, 1)
+    if orientation in (2, 3, 6, 7):
+        samples = samples[:, ::-1]
+    if orientation in (3, 4, 7, 8):
+        samples = samples[::-1]
+    if white is None and samples.dtype == np.uint8:
+        white = 255
+    if samples.shape[2] in (2, 4):
+        return Decoded(name, samples[..., :-1], samples[..., -1], white, is_jpeg)
+    return Decoded(name, samples, None, white, is_jpeg)

@@ -1,0 +1,76 @@
+"""Find photographs of the same part: copies, files saved again, and frames of a burst.
+
+A twin left in the bank makes its sibling's held-out score near zero, and the threshold with it.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from superad.arrays import Floats, Ints, Pixels
+
+THUMBNAIL_SIDE = 128
+# Twins share their surface's own grain. Different parts in one fixture share only outlines.
+TWIN_CORRELATION = 0.96
+CANDIDATES = 3
+# A larger crowd of look-alikes is a very repeatable part, not a burst. Holding such a variant out
+# whole would score it against other variants only, and lift the threshold above real defects.
+LONGEST_BURST = 10
+_MAX_SHIFT = 6
+
+
+def thumbnail(image: Pixels) -> Pixels:
+    grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
+    return np.asarray(cv2.resize(grey, (THUMBNAIL_SIDE,) * 2, interpolation=cv2.INTER_AREA), np.uint8)
+
+
+def group_twins(thumbnails: Sequence[Pixels], digests: Sequence[str]) -> Ints:
+    """For each image, the index of the first image of its group."""
+    first: dict[str, int] = {}
+    copies = np.array([first.setdefault(digest, index) for index, digest in enumerate(digests)])
+    unique = list(first.values())
+    groups = copies.copy()
+    for a, b in _candidate_pairs([thumbnails[index] for index in unique]):
+        one, other = sorted((groups[unique[a]], groups[unique[b]]))
+        if one != other and likeness(thumbnails[unique[a]], thumbnails[unique[b]]) > TWIN_CORRELATION:
+            groups[groups == other] = one
+    sizes = Counter(groups[unique].tolist())
+    crowds = [group for group, size in sizes.items() if size > LONGEST_BURST]
+    return np.where(np.isin(groups, crowds), copies, groups)
+
+
+def likeness(first: Pixels, second: Pixels) -> float:
+    """The correlation of two thumbnails' fine detail, once a small shift is undone."""
+    a, b = _grain(first), _grain(second)
+    inner = np.s_[_MAX_SHIFT:-_MAX_SHIFT, _MAX_SHIFT:-_MAX_SHIFT]
+    _, best, _, (x, y) = cv2.minMaxLoc(cv2.matchTemplate(b, a[inner], cv2.TM_CCORR_NORMED))
+    if best < 0.7:  # A fraction of a pixel cannot make up the rest.
+        return best
+    shift = np.array([[1, 0, x], [0, 1, y]], np.float32)
+    stop = (cv2.TERM_CRITERIA_COUNT, 5, 0.0)
+    try:
+        return max(best, cv2.findTransformECC(a[inner], b, shift, cv2.MOTION_TRANSLATION, stop)[0])
+    except cv2.error:  # It found no better shift.
+        return best
+
+
+def _grain(image: Pixels) -> Floats:
+    """Fine detail at even contrast, so that strong outlines do not outweigh the surface."""
+    grey = image.astype(np.float32)
+    detail = cv2.GaussianBlur(grey, (0, 0), 0.8) - cv2.GaussianBlur(grey, (0, 0), 2)
+    return np.asarray(detail / np.sqrt(cv2.GaussianBlur(detail**2, (0, 0), 3) + 0.5), np.float32)
+
+
+def _candidate_pairs(thumbnails: Sequence[Pixels]) -> list[tuple[int, int]]:
+    """Each image with the next file, and with those that look most like it from afar."""
+    small = [cv2.resize(each, (24, 24), interpolation=cv2.INTER_AREA) for each in thumbnails]
+    looks = np.array(small, np.float32).reshape(len(small), -1)
+    looks -= looks.mean(axis=1, keepdims=True)
+    looks /= np.linalg.norm(looks, axis=1, keepdims=True) + 1e-6
+    pairs = {(index - 1, index) for index in range(1, len(looks))}
+    for index, look in enumerate(looks):
+        nearest = np.argsort(-(looks @ look))[: CANDIDATES + 1].tolist()
+        pairs |= {(min(index, other), max(index, other)) for other in nearest if other != index}
+    return sorted(pairs)
