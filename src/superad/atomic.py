@@ -35,3 +35,16 @@ def write_file(path: Path, content: bytes | str) -> None:
         content = content.encode("utf-8", "backslashreplace")
     with replacing(path) as file:
         file.write(content)
+
+
+def check_writable(path: Path) -> None:
+    """Find out before long work, not after it."""
+    if path.is_dir():
+        raise OutputError(f"{path} is a folder. Name the file to write.")
+    probe = path.parent / f".{secrets.token_hex(6)}.part"
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        probe.touch()
+        probe.unlink()
+    except OSError as error:
+        raise OutputError(f"{path} cannot be written: {error.strerror}.") from error

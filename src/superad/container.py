@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
-from superad.atomic import write_file
 from superad.errors import ModelFileError
 
 FORMAT_VERSION = 1
@@ -26,7 +25,7 @@ def checksum(description: str, tensors: dict[str, NDArray[Any]], version: str) -
     return digest.hexdigest()
 
 
-def write_container(path: Path, description: dict[str, Any], tensors: dict[str, NDArray[Any]]) -> None:
+def container_bytes(description: dict[str, Any], tensors: dict[str, NDArray[Any]]) -> bytes:
     # safetensors writes an array's memory as it lies, whatever its strides say.
     tensors = {name: np.ascontiguousarray(tensor) for name, tensor in tensors.items()}
     text, version = json.dumps(description, allow_nan=False), str(FORMAT_VERSION)
@@ -36,7 +35,7 @@ def write_container(path: Path, description: dict[str, Any], tensors: dict[str, 
         "checksum": checksum(text, tensors, version),
         "model": text,
     }
-    write_file(path, save(tensors, metadata))
+    return save(tensors, metadata)
 
 
 def read_container(path: Path) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:

@@ -27,3 +27,7 @@ class EngineError(SuperADError):
 
 class OutputError(SuperADError):
     """A result cannot be written."""
+
+
+class LessonError(SuperADError):
+    """A lesson was refused. The model is as it was."""

@@ -34,7 +34,7 @@ class Region:
     """The highest map value in it."""
     peak: tuple[int, int]
     """x and y of that value."""
-    nearest_good: GoodPatch | None = None
+    nearest_good: GoodPatch
     size_mm: tuple[float, float] | None = None
     """The box's width and height, if the model knows the size of a pixel."""
     area_mm2: float | None = None

@@ -62,6 +62,10 @@ class Settings:
     def is_paper(self) -> bool:
         return self.recipe == "paper"
 
+    @property
+    def acts_on_audit(self) -> bool:
+        return self.audit and not self.is_paper
+
     def completed(self) -> "Settings":
         """These settings, with the recipe's own values for those that were not given."""
         if not self.is_paper:
@@ -112,6 +116,12 @@ def split_options(options: dict[str, Any]) -> tuple[Settings, Runtime]:
     )
 
 
+def runtime_options(options: dict[str, Any]) -> Runtime:
+    if fixed := [each.name for each in fields(Settings) if each.name in options]:
+        raise SettingsError(f"{fixed[0]} is settled when a model is fitted.")
+    return split_options(options)[1]
+
+
 def check_threshold(threshold: float | None) -> None:
     """No score exceeds an infinite or NaN threshold, so every part would pass."""
     if threshold is not None and not (isinstance(threshold, Real) and 0 < threshold < math.inf):
@@ -132,7 +142,9 @@ def _check_number(
     is_number = isinstance(value, Integral if kind is int else Real) and not isinstance(value, bool)
     if not (is_number and low <= value <= high):
         noun = "a whole number" if kind is int else "a number"
-        raise SettingsError(f"{_flag(name)} must be {noun} from {low:g} to {high:g}, not {value!r}.")
+        raise SettingsError(
+            f"{_flag(name)} must be {noun} from {low:g} to {high:g}, not {value!r}."
+        )
     object.__setattr__(owner, name, kind(value))  # NumPy's numbers cannot be stored as JSON.
 
 

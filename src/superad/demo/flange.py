@@ -31,7 +31,9 @@ class Flange:
 
     def distance(self, radius: float, angle: float) -> Doubles:
         """From each pixel to a point given in polar form."""
-        return np.asarray(np.hypot(self.x - radius * np.cos(angle), self.y - radius * np.sin(angle)))
+        return np.asarray(
+            np.hypot(self.x - radius * np.cos(angle), self.y - radius * np.sin(angle))
+        )
 
     def noise(self, grain: float) -> Doubles:
         """Smooth noise of unit deviation."""

@@ -101,7 +101,11 @@ def _claim(folder: Path) -> None:
 def _flatten(record: Record) -> Record:
     regions = record["regions"]
     area = sum(region["area"] for region in regions)
-    return record | {"regions": len(regions), "area": area, "warnings": " ".join(record["warnings"])}
+    return record | {
+        "regions": len(regions),
+        "area": area,
+        "warnings": " ".join(record["warnings"]),
+    }
 
 
 def _line(value: Record) -> bytes:

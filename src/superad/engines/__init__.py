@@ -1,25 +1,35 @@
 """Backbones, and the engines that run them."""
 
 import re
-from importlib.util import find_spec
+from weakref import WeakValueDictionary
 
-from superad.engines.backbones import find_backbone
+from superad.engines.backbones import Backbone
 from superad.engines.interface import Engine
 from superad.errors import EngineError, SettingsError
+from superad.extras import has_extra, require_extra
 from superad.settings import Runtime
 
+# Detectors that are alive at the same time share their network.
+_in_use: WeakValueDictionary[tuple[object, ...], Engine] = WeakValueDictionary()
 
-def open_engine(backbone: str, revision: str | None, runtime: Runtime) -> Engine:
+
+def open_engine(backbone: Backbone, runtime: Runtime) -> Engine:
     """Load a backbone on the device that the runtime asks for."""
     device = resolve_device(runtime.device)
-    found = find_backbone(backbone, revision)
+    key = (backbone.name, backbone.digest, device, runtime.threads, runtime.precision)
+    if (engine := _in_use.get(key)) is None:
+        engine = _in_use[key] = _start(backbone, device, runtime)
+    return engine
+
+
+def _start(backbone: Backbone, device: str, runtime: Runtime) -> Engine:
     if device == "cpu":
         from superad.engines.openvino_engine import OpenVinoEngine
 
-        return OpenVinoEngine(found, runtime)
+        return OpenVinoEngine(backbone, runtime)
     from superad.engines.torch_engine import TorchEngine
 
-    return TorchEngine(found, device.removeprefix("torch-"), runtime)
+    return TorchEngine(backbone, device.removeprefix("torch-"), runtime)
 
 
 def resolve_device(device: str) -> str:
@@ -28,14 +38,9 @@ def resolve_device(device: str) -> str:
         raise SettingsError(
             f"The device must be cpu, cuda, cuda:N, mps, torch-cpu or auto, not {device!r}."
         )
-    if device == "cpu":
-        return device
-    if not (find_spec("torch") and find_spec("transformers")):
-        if device == "auto":
-            return "cpu"
-        raise EngineError(
-            f'The device {device} needs PyTorch. In the project\'s folder: pip install ".[torch]"'
-        )
+    if device == "cpu" or (device == "auto" and not has_extra("torch")):
+        return "cpu"
+    require_extra("torch", f"The device {device}")
     import torch
 
     present = [f"cuda:{index}" for index in range(torch.cuda.device_count())]

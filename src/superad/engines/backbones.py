@@ -3,8 +3,11 @@
 import hashlib
 import json
 import os
+import shutil
+import tempfile
+import weakref
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from superad.errors import EngineError
@@ -71,22 +74,35 @@ def find_backbone(name: str, revision: str | None = None) -> Backbone:
     if name not in SHORT_NAMES and Path(name).is_dir():
         folder = Path(name).resolve()
         return _read_folder(str(folder), None, folder)
-    if Path(name).is_absolute() or name.startswith("."):
-        raise EngineError(f"The backbone folder {name} does not exist.")
     hub_id = SHORT_NAMES.get(name, name)
+    revision = revision or PINNED_REVISIONS.get(hub_id)
+    if brought := os.environ.get("SUPERAD_WEIGHTS"):
+        folder = Path(brought) / PureWindowsPath(hub_id).name
+        if folder.is_dir():
+            return _read_folder(hub_id, revision, folder)
+    if Path(name).is_absolute() or name.startswith("."):
+        raise EngineError(
+            f"The backbone folder {name} does not exist. If it has moved, put the folder that now "
+            "holds it in SUPERAD_WEIGHTS."
+        )
     if hub_id.count("/") != 1:
         raise EngineError(
             f"The backbone {name!r} is neither a folder, a hub id such as facebook/dinov2-small, "
             f"nor one of {', '.join(SHORT_NAMES)}."
         )
-    revision = revision or PINNED_REVISIONS.get(hub_id)
-    if brought := os.environ.get("SUPERAD_WEIGHTS"):
-        folder = Path(brought) / hub_id.split("/")[1]
-        if folder.is_dir():
-            return _read_folder(hub_id, revision, folder)
     folder = _fetch(hub_id, CONFIG, revision).parent
     _fetch(hub_id, WEIGHTS, folder.name)
     return _read_folder(hub_id, folder.name, folder)
+
+
+def unpack_backbone(name: str, revision: str | None, config: bytes, weights: bytes) -> Backbone:
+    """Files that came inside a model. They stay in a temporary folder while they are in use."""
+    folder = Path(tempfile.mkdtemp(prefix="superad-"))
+    (folder / CONFIG).write_bytes(config)
+    (folder / WEIGHTS).write_bytes(weights)
+    backbone = _read_folder(name, revision, folder)
+    weakref.finalize(backbone, shutil.rmtree, folder, ignore_errors=True)
+    return backbone
 
 
 def _fetch(hub_id: str, file: str, revision: str | None) -> Path:

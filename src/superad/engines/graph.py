@@ -46,6 +46,12 @@ class Graph:
         self.model.graph.node.append(helper.make_node(kind, inputs, names, **attributes))
         return names
 
+    def chain(self, value: str, *steps: tuple[Any, ...]) -> str:
+        """Apply (kind, further operands...) steps in turn."""
+        for kind, *operands in steps:
+            value = self.op(kind, value, *operands)
+        return value
+
     def cast(self, value: str, dtype: DTypeLike) -> str:
         return self.op("Cast", value, to=onnx_type(dtype))
 

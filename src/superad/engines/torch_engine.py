@@ -75,7 +75,9 @@ class TorchEngine:
             patches = tokens[:, :, -count:].flatten(1, 2)[:, torch.from_numpy(kept)].float()
             lengths = patches.norm(dim=-1, keepdim=True)
             class_token = tokens[-1, :, 0].float().mean(dim=0)
-            return Features(patches / lengths, self.fetch(lengths[0, :, 0]), self.fetch(class_token))
+            return Features(
+                patches / lengths, self.fetch(lengths[0, :, 0]), self.fetch(class_token)
+            )
 
     def place(self, vectors: NDArray[np.floating[Any]]) -> torch.Tensor:
         with self._on_device():

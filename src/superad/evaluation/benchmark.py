@@ -28,7 +28,11 @@ def run_benchmark(
     if relit:
         changed = {name: figures["relit"] for name, figures in categories.items()}
         tables.append(figure_table("With the test images relit", changed, COLUMNS))
-    data = {"recipe": settings.recipe, "mean": means([*categories.values()]), "categories": categories}
+    data = {
+        "recipe": settings.recipe,
+        "mean": means([*categories.values()]),
+        "categories": categories,
+    }
     errors = [error for figures in categories.values() for error in figures["errors"]]
     results = Results(data, tables + lighting_tables(categories), errors)
     results.write(output)

@@ -58,7 +58,9 @@ def curves(tally: Tally) -> list[dict[str, str]]:
     return drawn
 
 
-def _curve(title: str, across: str, up: str, x: Doubles, y: Doubles, limit: float) -> dict[str, str]:
+def _curve(
+    title: str, across: str, up: str, x: Doubles, y: Doubles, limit: float
+) -> dict[str, str]:
     shown = x <= limit
     x, y = np.append(x[shown], limit), np.append(y[shown], np.interp(limit, x, y))
     corners = np.stack([x / limit * _CURVE_WIDTH, (1 - y) * _CURVE_HEIGHT], axis=1).round()

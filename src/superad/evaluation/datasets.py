@@ -49,7 +49,9 @@ def read_samples(folder: Path) -> list[Sample]:
     top = _folders(folder)
     test = next((top[name] for name in TEST_NAMES if name in top), folder)
     inner = _folders(test)
-    truth = next((path for name, path in (*inner.items(), *top.items()) if name in TRUTH_NAMES), None)
+    truth = next(
+        (path for name, path in (*inner.items(), *top.items()) if name in TRUTH_NAMES), None
+    )
     kinds = {n: path for n, path in inner.items() if n not in TRUTH_NAMES and n not in FIT_NAMES}
     good = [path for name, path in kinds.items() if name in GOOD_NAMES]
     bad = {
@@ -95,9 +97,7 @@ def read_categories(root: Path, names: list[str] | None = None) -> list[Category
         return [visa[name] for name in _chosen(root, list(visa), names)]
     folders = [root] if "train" in _folders(root) else list(_folders(root).values())
     found = {
-        _name(path): path
-        for path in folders
-        if _folders(path).keys() & {*FIT_NAMES, *TEST_NAMES}
+        _name(path): path for path in folders if _folders(path).keys() & {*FIT_NAMES, *TEST_NAMES}
     }
     return [read_category(found[name]) for name in _chosen(root, list(found), names)]
 

@@ -20,8 +20,9 @@ from superad.evaluation.evaluate import STEP, check_masks, evaluate
 from superad.evaluation.relight import relight
 from superad.evaluation.report import write_report
 from superad.fingerprint import file_fingerprint, fingerprint
-from superad.fitting import ENCODING_STEP, SCORING_STEP
-from superad.measurement import Measurement
+from superad.fitting.holding_out import SCORING_STEP
+from superad.fitting.views import ENCODING_STEP
+from superad.measuring import Measurement
 from superad.prediction import Prediction
 from superad.progress import Progress
 from superad.settings import Runtime, Settings

@@ -42,7 +42,10 @@ class Submission:
             cv2.resize(each.astype(np.float32), size, interpolation=cv2.INTER_AREA)
             for each in (anomaly_map, mask)
         )
-        files = {".tiff": encode_map(small_map.astype(np.float16)), ".png": encode_mask(share >= 0.5)}
+        files = {
+            ".tiff": encode_map(small_map.astype(np.float16)),
+            ".png": encode_mask(share >= 0.5),
+        }
         for suffix, content in files.items():
             member = tarfile.TarInfo(_member_name(self._top, category, split, stem, suffix))
             member.size = len(content)
@@ -51,7 +54,10 @@ class Submission:
 
 @contextmanager
 def writing_submission(path: Path) -> Iterator[Submission]:
-    with replacing(path) as file, tarfile.open(fileobj=file, mode="w:gz", compresslevel=3) as archive:
+    with (
+        replacing(path) as file,
+        tarfile.open(fileobj=file, mode="w:gz", compresslevel=3) as archive,
+    ):
         yield Submission(archive, path.name.removesuffix(".tar.gz"))
 
 

@@ -5,6 +5,7 @@ import io
 import cv2
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
 from superad.arrays import Floats, Mask, Pixels
 from superad.errors import OutputError
@@ -80,3 +81,10 @@ def _encode(suffix: str, image: Pixels, *options: int) -> bytes:
     if not done:
         raise OutputError(f"A {image.shape[1]}x{image.shape[0]} picture does not fit a {suffix}.")
     return content.tobytes()
+
+
+def encode_webp(image: Pixels) -> bytes:
+    """Lossy. Unlike JPEG, it spends next to nothing on blank areas."""
+    file = io.BytesIO()
+    Image.fromarray(shrink(image, 16383)).save(file, "WEBP", quality=80, method=1)
+    return file.getvalue()

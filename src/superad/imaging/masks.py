@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from superad.arrays import Mask, Shape
+from superad.errors import SettingsError
 from superad.imaging.decoding import MAX_PIXELS, ImageSource, decode
 
 # More levels than this are soft edges or compression noise, not class numbers.
@@ -24,6 +25,15 @@ def read_mask(source: ImageSource, max_pixels: int = MAX_PIXELS) -> Mask:
     if image.is_jpeg or len(np.unique(painted)) > MAX_LABELS:
         return np.asarray(paint > paint.max() / 2)
     return np.asarray(paint > 0)
+
+
+def read_roi(source: ImageSource, max_pixels: int) -> Mask:
+    roi = read_mask(source, max_pixels)
+    if not roi.any():
+        raise SettingsError(
+            "The region of interest has no white area, so nothing would be inspected."
+        )
+    return roi
 
 
 def scale_mask(mask: Mask, shape: Shape) -> Mask:

@@ -23,18 +23,23 @@ _MAX_SHIFT = 6
 
 def thumbnail(image: Pixels) -> Pixels:
     grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
-    return np.asarray(cv2.resize(grey, (THUMBNAIL_SIDE,) * 2, interpolation=cv2.INTER_AREA), np.uint8)
+    return np.asarray(
+        cv2.resize(grey, (THUMBNAIL_SIDE,) * 2, interpolation=cv2.INTER_AREA), np.uint8
+    )
 
 
-def group_twins(thumbnails: Sequence[Pixels], digests: Sequence[str]) -> Ints:
+def group_twins(thumbnails: Sequence[Pixels], digests: Sequence[int]) -> Ints:
     """For each image, the index of the first image of its group."""
-    first: dict[str, int] = {}
+    first: dict[int, int] = {}
     copies = np.array([first.setdefault(digest, index) for index, digest in enumerate(digests)])
     unique = list(first.values())
     groups = copies.copy()
     for a, b in _candidate_pairs([thumbnails[index] for index in unique]):
         one, other = sorted((groups[unique[a]], groups[unique[b]]))
-        if one != other and likeness(thumbnails[unique[a]], thumbnails[unique[b]]) > TWIN_CORRELATION:
+        if (
+            one != other
+            and likeness(thumbnails[unique[a]], thumbnails[unique[b]]) > TWIN_CORRELATION
+        ):
             groups[groups == other] = one
     sizes = Counter(groups[unique].tolist())
     crowds = [group for group, size in sizes.items() if size > LONGEST_BURST]

@@ -23,7 +23,7 @@ CREATE TABLE models (
 CREATE TABLE inspections (
     id INTEGER PRIMARY KEY AUTOINCREMENT, time TEXT NOT NULL, part_id TEXT, image TEXT NOT NULL,
     model TEXT NOT NULL, model_version INTEGER NOT NULL, verdict TEXT NOT NULL, reason TEXT,
-    score REAL, threshold REAL, brightness REAL, sharpness REAL, level REAL, details TEXT NOT NULL,
+    score REAL, threshold REAL, brightness REAL, sharpness REAL, details TEXT NOT NULL,
     review INTEGER NOT NULL, feedback TEXT, watched TEXT UNIQUE
 );
 CREATE INDEX by_model ON inspections (model);

@@ -1,0 +1,3 @@
+from superad.cli import main
+
+main()

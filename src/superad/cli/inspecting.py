@@ -1,0 +1,140 @@
+"""Commands that inspect images with a model."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from superad.cli.options import (
+    DEFAULT_RUNTIME,
+    ModelFile,
+    OutputFolder,
+    RuntimeFlags,
+    Switch,
+    Threshold,
+)
+from superad.cli.terminal import complain, say, showing_progress
+from superad.errors import OutputError
+from superad.extras import require_extra
+from superad.settings import check_threshold
+
+if TYPE_CHECKING:
+    from superad.detector import Detector
+
+
+def demo(folder: Path = Path("superad-demo"), /, *, runtime: RuntimeFlags = DEFAULT_RUNTIME) -> int:
+    """Draw synthetic parts, fit a model on the good ones, and evaluate it.
+
+    Args:
+        folder: Where the parts, the model and the report go.
+    """
+    from superad.atomic import write_file
+    from superad.demo import write_demo_data
+    from superad.detector import Detector
+    from superad.summary import describe
+
+    parts, model, report = (folder / name for name in ("parts", "part.superad", "report"))
+    marker = folder / ".superad-demo"
+    if not marker.exists() and any(path.exists() for path in (parts, model, report)):
+        raise OutputError(f"The demo would overwrite files in {folder}. Name another folder.")
+    write_file(marker, "")
+    say("These parts are synthetic: drawn by superad, not photographed.")
+    with showing_progress() as progress:
+        write_demo_data(parts, progress=progress)
+        detector = Detector.fit(parts / "train", progress=progress, **asdict(runtime))
+    detector.save(model)
+    say(*describe(detector.model))
+    code = _evaluate(detector, parts, report, None, "The parts are synthetic.")
+    say(f"Next: superad predict {model} {parts / 'test'} -o {folder / 'out'}")
+    return code
+
+
+def predict(
+    model: ModelFile,
+    images: list[Path],
+    /,
+    *,
+    output: OutputFolder,
+    threshold: Threshold = None,
+    save_maps: Switch = False,
+    explain: Switch = False,
+    ray: str | None = None,
+    runtime: RuntimeFlags = DEFAULT_RUNTIME,
+) -> int:
+    """Inspect images. Run the same command again to go on after an interruption.
+
+    Args:
+        images: Image files, or folders that are searched recursively.
+        save_maps: Also write each anomaly map, as a float32 TIFF.
+        explain: Also write each defect beside the good patch that is most like it.
+        ray: Spread the work over a Ray cluster: its address, or local.
+    """
+    from superad.deploy.batch import local_workers, run_batch
+    from superad.deploy.job import Job
+    from superad.detector import Detector
+    from superad.imaging.finding import require_images
+    from superad.modelfile import read_model
+
+    check_threshold(threshold)
+    found, stored = require_images(images), read_model(model)
+    if ray:
+        require_extra("ray", "--ray")
+        from superad.deploy.cluster import ray_workers
+
+        workers = ray_workers(ray, model, stored.id, runtime)
+    else:
+        workers = local_workers(Detector.from_model(stored, **asdict(runtime)))
+    with showing_progress() as progress:
+        job = Job(output, threshold, save_maps, explain)
+        done = run_batch(job, stored.id, found.images, workers, progress)
+    complain(*done.first_errors)
+    counts = ", ".join(f"{done.verdicts[each]} {each}" for each in ("pass", "fail", "error"))
+    notes = {
+        "kept from an earlier run": done.resumed,
+        "with warnings": done.warned,
+        "skipped: not images": len(found.skipped),
+    }
+    say(f"{counts}. See {output / 'results.csv'}.")
+    say(*(f"{count} file(s) {note}." for note, count in notes.items() if count))
+    return int(done.verdicts["error"] > 0)
+
+
+def evaluate(
+    model: ModelFile,
+    category: Path,
+    /,
+    *,
+    output: OutputFolder,
+    threshold: Threshold = None,
+    runtime: RuntimeFlags = DEFAULT_RUNTIME,
+) -> int:
+    """Measure a model on labelled images, and write a report.
+
+    Args:
+        category: A folder with good/ and bad/ in it, or a category in the MVTec AD layout.
+    """
+    from superad.detector import Detector
+
+    check_threshold(threshold)
+    return _evaluate(Detector.load(model, **asdict(runtime)), category, output, threshold)
+
+
+def _evaluate(
+    detector: "Detector", category: Path, output: Path, threshold: float | None, *notes: str
+) -> int:
+    from superad.atomic import check_writable
+    from superad.evaluation.datasets import read_samples
+    from superad.evaluation.evaluate import check_masks, evaluate
+    from superad.evaluation.report import caveats, write_report
+    from superad.evaluation.tables import COLUMNS
+    from superad.pages import percent
+
+    samples = read_samples(category)
+    check_writable(output / "report.html")
+    with showing_progress() as progress:
+        check_masks(samples, detector.runtime.max_pixels, progress)
+        evaluation = evaluate(detector, samples, threshold, progress)
+    figures = write_report(output, category.resolve().name, detector.model, evaluation, notes)
+    complain(*evaluation.errors)
+    say("", *(f"{name:18}{percent(get(figures)):>6}" for name, get in COLUMNS.items()), "")
+    say(*caveats(evaluation), f"Open {output / 'report.html'}")
+    return int(bool(evaluation.errors))

@@ -1,0 +1,122 @@
+"""Commands that make or describe a model file."""
+
+from dataclasses import asdict
+from pathlib import Path
+
+from superad.cli.options import (
+    DEFAULT_RUNTIME,
+    DEFAULT_SETTINGS,
+    AuditPage,
+    Images,
+    ModelFile,
+    OutputFile,
+    Roi,
+    RuntimeFlags,
+    SettingsFlags,
+    Switch,
+)
+from superad.cli.terminal import say, show_table, showing_progress
+
+
+def fit(
+    good: list[Path],
+    /,
+    *,
+    output: OutputFile,
+    roi: Roi = None,
+    bad: Images = None,
+    audit_page: AuditPage = None,
+    embed_weights: Switch = False,
+    settings: SettingsFlags = DEFAULT_SETTINGS,
+    runtime: RuntimeFlags = DEFAULT_RUNTIME,
+) -> None:
+    """Make a model from photographs of good parts.
+
+    Args:
+        good: Image files, or folders that are searched recursively.
+        bad: A few defective parts, if you have any, to place the thresholds. NAME_mask.png beside
+            an image, or its mask in a ground_truth folder, is used too.
+        embed_weights: Put the backbone's weights into the model file, for a PC with no network.
+    """
+    from superad.atomic import check_writable, write_file
+    from superad.detector import Detector
+    from superad.pages.audit import render_audit
+    from superad.summary import describe
+
+    for path in filter(None, (output, audit_page)):
+        check_writable(path)
+    with showing_progress() as progress:
+        options = asdict(settings) | asdict(runtime)
+        detector = Detector.fit(good, roi=roi, bad=bad, progress=progress, **options)
+    detector.save(output, embed_weights=embed_weights)
+    say(*describe(detector.model), f"Wrote {output}.")
+    if audit_page:
+        write_file(audit_page, render_audit(detector.model))
+        say(f"Wrote {audit_page}.")
+
+
+def info(
+    model: ModelFile,
+    /,
+    *,
+    time: Path | None = None,
+    repeats: int = 20,
+    audit_page: AuditPage = None,
+    runtime: RuntimeFlags = DEFAULT_RUNTIME,
+) -> None:
+    """Describe a model, and time it on this machine.
+
+    Args:
+        time: An image to inspect again and again, timing each stage.
+        repeats: How often.
+    """
+    from superad.atomic import write_file
+    from superad.deploy.timing import time_stages
+    from superad.detector import Detector
+    from superad.modelfile import read_model
+    from superad.pages.audit import render_audit
+    from superad.summary import describe
+
+    stored = read_model(model)
+    say(f"{model}: model {stored.id}", *describe(stored))
+    if audit_page:
+        write_file(audit_page, render_audit(stored))
+    if time:
+        detector = Detector.from_model(stored, **asdict(runtime))
+        with showing_progress() as progress:
+            stages = time_stages(detector, time, repeats, progress)
+        rows = [[name, *(f"{1000 * each:.1f}" for each in pair)] for name, pair in stages.items()]
+        title = f"Milliseconds in {repeats} runs, {detector.engine.description}"
+        show_table(title, ["Stage", "Median", "99th percentile"], rows)
+
+
+def teach(
+    model: ModelFile,
+    /,
+    *,
+    output: OutputFile,
+    good: Images = None,
+    bad: Images = None,
+    who: str | None = None,
+    why: str | None = None,
+    runtime: RuntimeFlags = DEFAULT_RUNTIME,
+) -> None:
+    """Correct a model. A lesson that would let a known defect pass is refused.
+
+    Args:
+        good: Good parts that were rejected, or nearly.
+        bad: Defective parts. They are kept as checks, and lower the threshold if they passed.
+        who: Who gives the lesson, for the record.
+        why: Why, for the record.
+    """
+    from superad.detector import Detector
+    from superad.summary import describe_lesson
+
+    before = Detector.load(model, **asdict(runtime))
+    with showing_progress() as progress:
+        after = before.teach(good=good, bad=bad, who=who, why=why, progress=progress)
+    after.save(output)
+    say(*(describe_lesson(each) for each in after.model.lessons[len(before.model.lessons) :]))
+    if after.threshold != before.threshold:
+        say(f"The threshold went from {before.threshold:.4g} to {after.threshold:.4g}.")
+    say(f"Every lesson was replayed and holds. Wrote {output}.")

@@ -1,0 +1,143 @@
+"""Fit, predict, teach, save and load. Read this file first."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from superad import explaining, judging, teaching
+from superad.arrays import Pixels
+from superad.engines import open_engine
+from superad.engines.backbones import find_backbone
+from superad.engines.interface import Engine
+from superad.errors import ImageError, LessonError, SettingsError
+from superad.fitting import fit_model
+from superad.fitting.good_images import survey
+from superad.imaging.decoding import ImageSource, decode
+from superad.imaging.depth import to_rgb
+from superad.imaging.masks import read_roi
+from superad.imaging.sources import ImageSources, name_sources
+from superad.known_defects import find_defects, place_thresholds
+from superad.measuring import Gauge, Measurement
+from superad.model import Label, Model
+from superad.modelfile import backbone_of, read_model, with_weights, write_model
+from superad.prediction import Prediction
+from superad.progress import Progress
+from superad.settings import Runtime, check_threshold, runtime_options, split_options
+
+
+class Detector:
+    """A model on an engine. It never changes, and may be used from several threads."""
+
+    concurrency = 2
+    """Images worth having under way: one is read or written while the other is in the engine."""
+
+    def __init__(self, model: Model, engine: Engine, runtime: Runtime) -> None:
+        self.model, self.engine, self.runtime = model, engine, runtime
+        self.gauge = Gauge(model, engine)
+
+    @classmethod
+    def fit(
+        cls,
+        good: ImageSources,
+        *,
+        roi: ImageSource | None = None,
+        bad: ImageSources | None = None,
+        progress: Progress | None = None,
+        **options: Any,
+    ) -> "Detector":
+        """Learn what good parts look like. The options are the fields of Settings and Runtime."""
+        settings, runtime = split_options(options)
+        region = None if roi is None else read_roi(roi, runtime.max_pixels)
+        defects = None if bad is None else find_defects(bad)
+        images = survey(good, settings.white_level, runtime.max_pixels, progress)
+        settings = settings.completed()
+        engine = open_engine(find_backbone(str(settings.backbone)), runtime)
+        detector = cls(fit_model(images, region, settings, engine, progress), engine, runtime)
+        if defects:
+            return detector._with(
+                place_thresholds(detector.gauge, defects, detector.read, progress)
+            )
+        return detector
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str], **options: Any) -> "Detector":
+        """Open a model file. The options are the fields of Runtime."""
+        return cls.from_model(read_model(Path(path)), **options)
+
+    @classmethod
+    def from_model(cls, model: Model, **options: Any) -> "Detector":
+        runtime = runtime_options(options)
+        return cls(model, open_engine(backbone_of(model), runtime), runtime)
+
+    def save(self, path: str | os.PathLike[str], embed_weights: bool = False) -> None:
+        """Write one file. With the weights embedded, it needs no network and no cache."""
+        model = with_weights(self.model, self.engine.backbone) if embed_weights else self.model
+        write_model(Path(path), model)
+
+    @property
+    def threshold(self) -> float | None:
+        return self.model.threshold
+
+    def predict(self, source: ImageSource, threshold: float | None = None) -> Prediction:
+        """Inspect a file, its bytes, a Pillow image or an RGB array, or raise an ImageError."""
+        check_threshold(threshold)
+        image = self.read(source)
+        return self.judge(image, self.measure(image), threshold)
+
+    def read(self, source: ImageSource) -> Pixels:
+        """The upright 8-bit RGB image, if it is one that this model can judge."""
+        decoded, geometry = decode(source, self.runtime.max_pixels), self.model.geometry
+        shape = (decoded.colour.shape[0], decoded.colour.shape[1])
+        if not self.model.settings.is_paper and (size := geometry.mismatch(shape)):
+            raise ImageError(f"{decoded.name} {size}. Fit a model on images of this size.")
+        geometry.layout(shape, decoded.name)
+        return to_rgb(decoded, self.model.depth)
+
+    def measure(self, image: Pixels) -> Measurement:
+        return self.gauge.measure(self.gauge.look(image))
+
+    def judge(self, image: Pixels, seen: Measurement, threshold: float | None = None) -> Prediction:
+        return judging.judge(self.model, image, seen, threshold or self.threshold)
+
+    def explain(self, prediction: Prediction, region: int = 0) -> Pixels:
+        """A picture of one of this detector's regions, beside the good patch most like it."""
+        if not 0 <= region < len(prediction.regions):
+            raise SettingsError(f"There is no region {region} among {len(prediction.regions)}.")
+        return explaining.explain(self.model, prediction, region)
+
+    def teach(
+        self,
+        good: ImageSources | None = None,
+        bad: ImageSources | None = None,
+        *,
+        who: str | None = None,
+        why: str | None = None,
+        progress: Progress | None = None,
+    ) -> "Detector":
+        """A new detector that passes `good` and fails `bad`, or a LessonError that says why not."""
+        given: dict[Label, ImageSources | None] = {"good": good, "defect": bad}
+        lessons = [
+            teaching.new_lesson(self.model, label, name, self.read(source), who, why)
+            for label, sources in given.items()
+            if sources is not None
+            for name, source in name_sources(sources)[0]
+        ]
+        if not lessons:
+            raise SettingsError("A lesson needs good or bad images.")
+        return self._with(teaching.teach(self.gauge, lessons, progress))
+
+    def with_threshold(self, threshold: float) -> "Detector":
+        check_threshold(threshold)
+        if passed := self.model.defects_passed_at(threshold):
+            raise LessonError(
+                f"A threshold of {threshold:.3g} would pass the known defect {passed[0]}."
+            )
+        return self._with(replace(self.model, threshold=float(threshold)))
+
+    def self_check(self) -> list[teaching.Check]:
+        """Inspect the stored good samples and every lesson again."""
+        return teaching.self_check(self.gauge)
+
+    def _with(self, model: Model) -> "Detector":
+        return Detector(model, self.engine, self.runtime)

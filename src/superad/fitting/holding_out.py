@@ -1,0 +1,113 @@
+"""Score each good image as if it were new: without itself or its twins."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from superad.arrays import Floats, Halves, Ints
+from superad.fitting.bank_building import spread
+from superad.fitting.views import Views
+from superad.measuring import landmark_presence, patch_distances
+from superad.method.arrangement import Arrangement, cells_for, sketch
+from superad.method.bank import Bank
+from superad.method.scoring import Scoring, rank_value, score_patches, top_count, top_mean
+from superad.progress import Progress, track
+from superad.settings import Settings
+
+SCORING_STEP = "Scoring the good images"
+LANDMARK_CANDIDATES = 256
+FEWEST_EXAMPLES, MOST_EXAMPLES = 8, 96
+# Parts count as aligned if mixing other good images leaves less than this share of a frame's
+# variety unexplained. Parts in a fixture leave 1 to 3%, loose parts and textures 6% or more.
+ALIGNED = 0.04
+
+
+class HeldOut:
+    """The held-out distances of the good images, and the scores that follow from them."""
+
+    def __init__(self, views: Views, groups: Ints, settings: Settings, bank: Bank) -> None:
+        self._views, self._groups, self._settings = views, groups, settings
+        self.candidates: Halves = np.stack(spread(list(bank.vectors[-1]), LANDMARK_CANDIDATES))
+        self.presence = np.zeros((len(views), len(self.candidates)), np.float32)
+        self._distances: dict[int, Floats] = {}
+        self._left_over: dict[int, Floats] = {}
+        self.scoring: Scoring | None = None
+
+    def measure(
+        self,
+        images: Sequence[int],
+        bank: Bank,
+        trusted: Sequence[int],
+        step: str,
+        progress: Progress | None,
+    ) -> None:
+        """Compare these images with the bank, and with the arrangement of the trusted ones."""
+        engine, groups = self._views.engine, self._groups
+        placed = engine.place(bank.vectors)
+        examples = spread(list({groups[each]: each for each in trusted}.values()), MOST_EXAMPLES)
+        # A later round corrects a few scores. It must measure them as the first did the others.
+        first_round = not self._distances
+        is_used = not self._settings.is_paper if first_round else bool(self._left_over)
+        arrangement = self._arrangement(examples, first_round) if is_used else None
+        for image, seen in zip(
+            track(images, step, progress), self._views.each(images), strict=True
+        ):
+            view, own = seen.view, groups[bank.source] == groups[image]
+            self.presence[image] = landmark_presence(engine, self.candidates, view)
+            if own.all():  # There is nothing else to compare it with.
+                continue
+            foreground = self._settings.foreground
+            self._distances[image] = patch_distances(engine, placed, view, foreground, own)[0]
+            if arrangement:
+                drawn = sketch(
+                    engine.fetch(view.features.patches), view.layout.grid, arrangement.cells
+                )
+                self._left_over[image] = arrangement.left_over(
+                    drawn, groups[examples] == groups[image]
+                )
+        if not self._settings.is_paper:
+            self.scoring = self._scoring(arrangement)
+
+    def scores(self) -> dict[int, float]:
+        return {image: self.result(image)[0] for image in self._distances}
+
+    def result(self, image: int) -> tuple[float, Floats]:
+        """An image's score and patch scores, as predict would give them."""
+        arrangement = self.scoring and self.scoring.arrangement
+        left_over = arrangement.gain * self._left_over[image] if arrangement else None
+        inspected = self._views.inspected(image)
+        return score_patches(self._distances[image], left_over, inspected, self.scoring)[:2]
+
+    def _arrangement(self, examples: list[int], if_aligned: bool) -> Arrangement | None:
+        if len(examples) < FEWEST_EXAMPLES and if_aligned:
+            return None
+        views = self._views
+        cells = cells_for(views.layouts[examples[0]].grid)
+        fetched = (
+            (views.engine.fetch(s.view.features.patches), s.view) for s in views.each(examples)
+        )
+        sketches = np.stack([sketch(vectors, view.layout.grid, cells) for vectors, view in fetched])
+        arrangement = Arrangement.of(sketches, cells)
+        alone = np.eye(len(examples), dtype=bool)
+        left = np.median(
+            [arrangement.left_over(*each).mean() for each in zip(sketches, alone, strict=True)]
+        )
+        variety = sketches.var(axis=(0, 1)).sum()
+        return arrangement if left < ALIGNED * variety or not if_aligned else None
+
+    def _scoring(self, arrangement: Arrangement | None) -> Scoring:
+        """Scale the arrangement so that it scores good images as high as the bank does."""
+        unscaled, medians, by_bank, by_arrangement = Scoring(np.inf, None), [], [], []
+        for image, distances in self._distances.items():
+            inspected = self._views.inspected(image)
+            medians.append(rank_value(distances[inspected], 0.5))
+            if arrangement:
+                by_bank.append(top_mean(distances[inspected], top_count(inspected, False)))
+                alone = score_patches(distances * 0, self._left_over[image], inspected, unscaled)
+                by_arrangement.append(alone[0])
+        if arrangement:
+            gain = np.median(by_bank) / max(np.median(by_arrangement), 1e-9)
+            arrangement = replace(arrangement, gain=float(gain))
+        # With nothing to hold out, no image can be said to have risen. Distances end at 2.
+        return Scoring(float(np.median(medians)) if medians else 2.0, arrangement)

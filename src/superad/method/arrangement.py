@@ -1,0 +1,89 @@
+"""Missing, misplaced and mismatched pieces, on parts that lie in a fixture.
+
+Each patch of such a part looks normal, so the bank passes it. But a coarse sketch of the whole
+frame can be mixed from the good images' sketches only if the same things are in the same places,
+in the same combinations. What the best mix leaves over shows where they are not.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from superad.arrays import Floats, Halves, Ints, Mask, Shape
+
+# A cell is about this many patches wide, which forgives the play of a fixture.
+CELL_PATCHES = 3
+MOST_CELLS = 256
+# Neighbouring channels are summed in groups. That keeps distances, on average, in less room.
+FOLD = 4
+# Both in units of the sketches' mean squared length. The offset makes the weights sum to about 1.
+RIDGE, OFFSET = 0.3, 10.0
+
+
+def cells_for(grid: Shape) -> Shape:
+    side = max(CELL_PATCHES, math.sqrt(math.prod(grid) / MOST_CELLS))
+    return max(1, round(grid[0] / side)), max(1, round(grid[1] / side))
+
+
+def pooling(patches: int, cells: int) -> Floats:
+    """(cells, patches) weights that average along one axis."""
+    weights = cv2.resize(np.eye(patches), (patches, cells), interpolation=cv2.INTER_AREA)
+    return weights.astype(np.float32)
+
+
+def sketch(vectors: Floats, grid: Shape, cells: Shape) -> Floats:
+    """From (layers, patches, width) to (cells, layers * width / FOLD)."""
+    rows = pooling(grid[0], cells[0]) @ vectors.reshape(len(vectors), grid[0], -1)
+    pooled = pooling(grid[1], cells[1]) @ rows.reshape(len(vectors), cells[0], grid[1], -1)
+    by_cell = pooled.transpose(1, 2, 0, 3).reshape(math.prod(cells), -1, FOLD)
+    return np.asarray(by_cell.sum(axis=2), np.float32)
+
+
+@dataclass(frozen=True, eq=False)
+class Arrangement:
+    cells: Shape
+    mean: Floats
+    """(cells, channels)"""
+    examples: Halves
+    """(examples, cells * channels) sketches of good images, less the mean."""
+    length: float
+    """Their mean squared length."""
+    gain: float = 1.0
+    """Brings what is left over to the scale of the patch distances."""
+
+    @classmethod
+    def of(cls, sketches: Floats, cells: Shape) -> "Arrangement":
+        mean = sketches.mean(axis=0)
+        examples = (sketches - mean).reshape(len(sketches), -1)
+        length = float(np.square(examples).sum(axis=1).mean()) + 1e-6
+        return cls(cells, mean, examples.astype(np.float16), length)
+
+    @cached_property
+    def basis(self) -> Floats:
+        return self.examples.astype(np.float32)
+
+    @cached_property
+    def kernel(self) -> Floats:
+        products = self.basis @ self.basis.T / self.length
+        return np.asarray(products + OFFSET + RIDGE * np.eye(len(products)), np.float32)
+
+    def left_over(self, image: Floats, barred: Mask | None = None) -> Floats:
+        """From a sketch to a map of the cells. The barred examples are not mixed in."""
+        used: Ints = np.arange(len(self.basis)) if barred is None else np.flatnonzero(~barred)
+        centred = (image - self.mean).ravel()
+        weights = np.zeros(len(self.basis), np.float32)
+        likeness = (self.basis @ centred)[used] / self.length + OFFSET
+        weights[used] = np.linalg.solve(self.kernel[np.ix_(used, used)], likeness)
+        rest = (centred - weights @ self.basis).reshape(self.mean.shape)
+        rest -= rest.mean(axis=0)  # What all cells share is light, not arrangement.
+        return np.asarray(self.gain * np.square(rest).sum(axis=1).reshape(self.cells), np.float32)
+
+    def knowing(self, image: Floats) -> "Arrangement":
+        """With one more example, unless the sketch is nearly one already."""
+        centred = (image - self.mean).ravel()
+        if np.square(self.basis - centred).sum(axis=1).min() < 1e-3 * self.length:
+            return self
+        return replace(self, examples=np.vstack([self.examples, centred.astype(np.float16)]))

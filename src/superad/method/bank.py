@@ -1,0 +1,46 @@
+"""The patches of good images that new patches are compared with."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from superad.arrays import Halves, Ints, Mask
+
+
+@dataclass(frozen=True, eq=False)
+class Bank:
+    vectors: Halves
+    """(layers, entries, width), of unit length."""
+    origins: NDArray[np.int32]
+    """(entries, 3): the source image, its rotation in degrees, and the patch, row by row."""
+
+    @classmethod
+    def of(cls, vectors: Halves, patches: Ints, source: int, rotation: int = 0) -> "Bank":
+        """Some of one image's (layers, patches, width) vectors."""
+        origins = np.stack(np.broadcast_arrays(source, rotation, patches), axis=1)
+        return cls(vectors[:, patches], origins.astype(np.int32))
+
+    @classmethod
+    def joined(cls, banks: Sequence["Bank"]) -> "Bank":
+        vectors = np.concatenate([each.vectors for each in banks], axis=1)
+        return cls(vectors, np.concatenate([each.origins for each in banks]))
+
+    def __len__(self) -> int:
+        return len(self.origins)
+
+    def only(self, entries: Ints | Mask) -> "Bank":
+        return Bank(np.ascontiguousarray(self.vectors[:, entries]), self.origins[entries])
+
+    @property
+    def source(self) -> NDArray[np.int32]:
+        return self.origins[:, 0]
+
+    @property
+    def rotation(self) -> NDArray[np.int32]:
+        return self.origins[:, 1]
+
+    @property
+    def patch(self) -> NDArray[np.int32]:
+        return self.origins[:, 2]

@@ -1,0 +1,33 @@
+"""From the held-out scores of good images to a threshold, and what it promises."""
+
+import math
+
+import numpy as np
+
+from superad.arrays import Floats
+
+# Fewer images than this do not show what is usual.
+FEWEST_AUDITED = 6
+# A suspect lies this many interquartile ranges above the upper quartile of the logarithms...
+SUSPECT_SPREADS = 3.0
+# ...and, since very regular parts have almost no spread, at least this far above the median.
+SUSPECT_FACTOR = 1.5
+
+
+def threshold_for(scores: Floats, rate: float) -> float:
+    """A new good image is as likely to take any rank among n others, so it exceeds the k-th lowest
+    with a chance of 1 - k / (n + 1)."""
+    rank = math.ceil((len(scores) + 1) * (1 - rate) - 1e-9)
+    return float(np.sort(scores)[min(rank, len(scores)) - 1])
+
+
+def promised_rate(distinct: int, rate: float) -> float:
+    return max(rate, 1 / (distinct + 1))
+
+
+def suspect_bar(scores: Floats) -> float:
+    """The score above which an image is unlike the other good ones."""
+    if len(scores) < FEWEST_AUDITED:
+        return math.inf
+    low, middle, high = np.quantile(np.log(np.maximum(scores, 1e-9)), (0.25, 0.5, 0.75))
+    return math.exp(max(high + SUSPECT_SPREADS * (high - low), middle + math.log(SUSPECT_FACTOR)))

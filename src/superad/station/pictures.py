@@ -1,0 +1,46 @@
+"""What is stored of an inspected image, and the overlay that is drawn from it on request."""
+
+import io
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from superad.detector import Detector
+from superad.imaging import drawing
+from superad.imaging.masks import read_mask
+from superad.prediction import Prediction
+
+HEAT_SIDE = 256
+OVERLAY_SIDE = 4096
+
+
+class Pictures(NamedTuple):
+    original: bytes
+    """The file as it came."""
+    heat: bytes
+    """A small float16 anomaly map in NumPy's .npy format, in multiples of the threshold."""
+    mask: bytes
+    why: bytes | None
+
+
+def pictures_of(content: bytes, prediction: Prediction, detector: Detector) -> Pictures:
+    height, width = prediction.anomaly_map.shape
+    scale = min(1, HEAT_SIDE / (height * width) ** 0.5)
+    size = (max(1, round(width * scale)), max(1, round(height * scale)))
+    heat = io.BytesIO()
+    small = cv2.resize(prediction.anomaly_map, size) / (prediction.threshold or 1)
+    np.save(heat, small.clip(max=drawing.HOT).astype(np.float16))
+    explained = prediction.reason == "defect"
+    why = drawing.encode_jpeg(detector.explain(prediction)) if explained else None
+    return Pictures(content, heat.getvalue(), drawing.encode_mask(prediction.mask), why)
+
+
+def draw_overlay(pictures: Pictures, detector: Detector, heat: bool, outline: bool) -> bytes:
+    image = drawing.shrink(detector.read(pictures.original), OVERLAY_SIDE)
+    if heat:
+        image = drawing.with_heat(image, np.load(io.BytesIO(pictures.heat)).astype(np.float32), 1)
+    if outline:
+        mask = read_mask(pictures.mask, detector.runtime.max_pixels)
+        image = drawing.with_outline(image, mask, drawing.MASK_OUTLINE)
+    return drawing.encode_jpeg(image)

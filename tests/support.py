@@ -1,0 +1,66 @@
+"""Helpers that several test files use."""
+
+import json
+import subprocess
+import sys
+import time
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from superad.cli import run
+
+SUPERAD = [sys.executable, "-m", "superad"]
+
+
+class Outcome(NamedTuple):
+    code: int
+    out: str
+    err: str
+
+
+class Cli:
+    def __init__(self, capsys):
+        self._capsys = capsys
+
+    def __call__(self, *arguments):
+        return Outcome(run([str(each) for each in arguments]), *self._capsys.readouterr())
+
+
+def python(code, *arguments, **options):
+    """Run code in a new interpreter."""
+    command = [sys.executable, "-c", code, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, encoding="utf-8", timeout=240, **options)
+
+
+def save(path, image, **options):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(image).save(path, **options)
+    return path
+
+
+def results(folder):
+    return [json.loads(line) for line in (folder / "results.jsonl").read_bytes().splitlines()]
+
+
+def marked(image, x, y, radius=8, colour=(200, 30, 30)):
+    return cv2.circle(image.copy(), (x, y), radius, colour, -1)
+
+
+def weave(seed, height, width):
+    """A cloth-like surface, different for each seed."""
+    random = np.random.default_rng(seed)
+    y, x = np.mgrid[:height, :width] + random.uniform(0, 8, (2, 1, 1))
+    grain = cv2.GaussianBlur(random.normal(0, 30, (height, width)), (0, 0), 1.2)
+    grey = 130 + 14 * np.sin(x * 0.9) + 14 * np.sin(y * 0.9) + grain
+    return np.dstack([grey] * 3).clip(0, 255).astype(np.uint8)
+
+
+def wait_for(condition, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "The condition never came true."
+        time.sleep(0.05)
+    return value

@@ -1,0 +1,174 @@
+"""Verdicts, masks and maps from the Python API."""
+
+import gc
+
+import cv2
+import numpy as np
+import psutil
+import pytest
+from PIL import ExifTags, Image
+from support import marked, save, weave
+
+from superad import Detector, ImageError, SettingsError
+from superad.demo.flange import Flange
+from superad.imaging.masks import read_mask
+
+
+@pytest.fixture(scope="module")
+def cloth():
+    """Two tiles, whose seam is in the middle."""
+    fitted = Detector.fit([weave(seed, 70, 1120) for seed in range(8)], short_side=70)
+    assert len(fitted.model.geometry.layout((70, 1120)).starts(1)) == 2
+    return fitted
+
+
+@pytest.mark.parametrize("kind", ["scratch", "rust", "dent", "chip"])
+def test_a_defect_fails_and_the_mask_lies_on_it(detector, parts, kind):
+    found = detector.predict(parts / f"test/{kind}/000.png")
+    truth = read_mask(parts / f"ground_truth/{kind}/000_mask.png")
+    assert (found.verdict, found.reason) == ("fail", "defect")
+    assert found.mask.shape == found.anomaly_map.shape == truth.shape
+    assert found.mask[truth].mean() > 0.3
+    assert found.mask.mean() < 0.15
+    assert sum(region.area for region in found.regions) == found.mask.sum()
+
+
+def test_new_good_parts_pass_with_an_empty_mask(detector, parts):
+    found = [detector.predict(path) for path in (parts / "test/good").iterdir()]
+    assert sum(each.passed for each in found) >= 4
+    assert all(each.mask.any() != each.passed for each in found)
+
+
+@pytest.mark.parametrize("factor", [0.01, 0.999, 1.001, 100])
+def test_the_mask_is_empty_exactly_on_a_pass_at_any_threshold(detector, paper, good, factor):
+    for each in (detector, paper):
+        found = each.predict(good, threshold=each.predict(good).score * factor)
+        assert found.passed == (factor > 1) == (not found.mask.any()) == (not found.regions)
+
+
+@pytest.mark.parametrize("threshold", [float("nan"), float("inf"), 0, -1, "1"])
+def test_a_threshold_that_would_mean_nothing_is_refused(detector, good, threshold):
+    with pytest.raises(SettingsError):
+        detector.predict(good, threshold=threshold)
+
+
+@pytest.mark.parametrize("place", [(0, 0), (1119, 69), (300, 0), (1119, 35), (560, 35)])
+def test_a_mark_at_an_edge_a_corner_or_a_seam_is_found_once_in_place(cloth, place):
+    found = cloth.predict(marked(weave(20, 70, 1120), *place, radius=10))
+    assert len(found.regions) == 1
+    assert np.hypot(*np.subtract(found.regions[0].peak, place)) < 21
+
+
+@pytest.mark.parametrize("shape", [(448, 448), (112, 112), (224, 448), (3, 3)])
+def test_a_size_far_from_the_fitted_ones_says_what_was_expected(detector, good, shape):
+    with pytest.raises(ImageError, match=f"{shape[1]}x{shape[0]}.*224x224"):
+        detector.predict(cv2.resize(good, shape[::-1]))
+
+
+def empty_belt():
+    flange = Flange(np.random.default_rng(0), 224)
+    flange.inside[:] = -1
+    return flange.photograph()
+
+
+SPOILED = {
+    "black": (lambda image: image * 0, "exposure"),
+    "white": (lambda image: image | 255, "exposure"),
+    "dark": (lambda image: image // 6, "exposure"),
+    "blown out": (lambda image: cv2.convertScaleAbs(image, alpha=6), "exposure"),
+    "blurred": (lambda image: cv2.GaussianBlur(image, (0, 0), 5), "focus"),
+    "empty": (lambda _: empty_belt(), "no_part"),
+}
+
+
+@pytest.mark.parametrize("name", SPOILED)
+def test_a_frame_that_cannot_be_judged_fails_with_its_reason(detector, paper, good, name):
+    spoil, reason = SPOILED[name]
+    found = detector.predict(spoil(good), threshold=1e6)
+    assert (found.verdict, found.reason) == ("fail", reason)
+    assert found.mask.all()
+    assert np.isfinite(found.score)
+    reported = paper.predict(spoil(good), threshold=1e6)
+    assert reported.passed
+    assert reason in reported.warnings[0]
+
+
+@pytest.mark.parametrize("gain", [0.7, 1.3])
+def test_an_ordinary_change_of_exposure_is_judged_as_usual(detector, good, gain):
+    assert detector.predict(cv2.convertScaleAbs(good, alpha=gain)).reason in (None, "defect")
+
+
+def test_a_small_part_that_lies_anywhere_is_missed_when_it_is_gone():
+    """Brightness and sharpness stay the same, and every background patch is in the bank."""
+    places = np.random.default_rng(0).integers(30, 138, (10, 2)).tolist()
+    frames = [
+        marked(weave(i, 168, 168), x, y, 18, (170, 120, 60)) for i, (x, y) in enumerate(places)
+    ]
+    found = Detector.fit(frames).predict(weave(50, 168, 168), threshold=1e6)
+    assert (found.verdict, found.reason) == ("fail", "no_part")
+
+
+def test_only_the_region_of_interest_is_inspected_whatever_its_size_or_tag(
+    tmp_path, good_files, good
+):
+    stored = np.zeros((100, 100), np.uint8)
+    stored[50:] = 255  # Upright, this is the left half.
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    fitted = Detector.fit(good_files[:8], roi=save(tmp_path / "roi.png", stored, exif=exif))
+    outside, inside = (fitted.predict(marked(good, x, 112, 20)) for x in (180, 100))
+    assert outside.score == fitted.predict(good).score
+    assert inside.verdict == "fail"
+    assert not inside.mask[:, 112:].any()
+    assert not inside.anomaly_map[:, 112:].any()
+
+
+def test_an_empty_region_of_interest_is_refused(good_files):
+    with pytest.raises(SettingsError, match="white"):
+        Detector.fit(good_files, roi=np.zeros((50, 50), np.uint8))
+
+
+def test_12_bit_files_get_the_verdicts_of_the_8_bit_pictures(tmp_path, good_files, good, rusty):
+    def deep(image):
+        return (image * (4095 / 255)).round().astype(np.uint16)
+
+    images = [np.asarray(Image.open(path)) for path in good_files[:5]]
+    plain = Detector.fit(images, short_side=168)
+    Detector.fit(map(deep, images), short_side=168).save(tmp_path / "deep.superad")
+    loaded = Detector.load(tmp_path / "deep.superad")
+    for image in (good, rusty):
+        assert loaded.predict(deep(image)).to_dict() == plain.predict(image).to_dict()
+
+
+def test_specks_are_ignored_and_regions_are_measured_in_millimetres(good_files, good):
+    options = {"short_side": 224, "mm_per_pixel": 0.1}
+    image = marked(good, 60, 112, 12)
+    region = Detector.fit(good_files[:6], **options).predict(image).regions[0]
+    assert region.area_mm2 == pytest.approx(region.area / 100)
+    assert region.size_mm[0] == pytest.approx((region.box[2] - region.box[0]) / 10)
+    lenient = Detector.fit(good_files[:6], **options, min_area=region.area_mm2 * 1.05)
+    assert lenient.predict(image).passed
+    assert not lenient.predict(marked(good, 60, 112, 40)).passed
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"recipie": "paper"}, {"recipe": "best"}, {"references": 0}, {"false_reject_rate": 5}],
+)
+def test_a_wrong_setting_is_refused(good_files, options):
+    with pytest.raises(SettingsError):
+        Detector.fit(good_files, **options)
+
+
+def test_memory_stays_flat_over_many_predictions_and_loads(tmp_path):
+    Detector.fit([weave(s, 28, 28) for s in range(4)], short_side=28).save(tmp_path / "m.superad")
+
+    def memory_after(loads):
+        for _ in range(loads):
+            loaded = Detector.load(tmp_path / "m.superad")
+            for seed in range(25):
+                loaded.predict(weave(seed, 28, 28))
+        gc.collect()
+        return psutil.Process().memory_info().rss
+
+    assert -memory_after(2) + memory_after(20) < 40e6

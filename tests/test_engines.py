@@ -1,0 +1,118 @@
+"""The two engines against transformers, brute force and each other."""
+
+import numpy as np
+import pytest
+import torch
+import transformers
+from support import weave
+
+from superad import Detector, EngineError, SettingsError
+from superad.engines import open_engine
+from superad.engines.backbones import find_backbone
+from superad.engines.positions import position_table
+from superad.engines.torch_engine import TorchEngine, safe_half
+from superad.settings import Runtime
+
+NO_GPU = not torch.cuda.is_available()
+CUDA = pytest.param("cuda", marks=pytest.mark.skipif(NO_GPU, reason="There is no CUDA device."))
+TINY = {"hidden_size": 64, "num_hidden_layers": 4, "num_attention_heads": 2}
+
+
+def unit(vectors):
+    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
+
+
+def random_backbone(folder, config):
+    torch.manual_seed(0)
+    transformers.AutoModel.from_config(config).save_pretrained(folder)
+    return str(folder)
+
+
+@pytest.mark.parametrize("registers", [0, 4])
+def test_the_graph_computes_what_transformers_does(tmp_path, registers):
+    """The real small model, and a random one with registers. 518 px needs no resampling."""
+    config = transformers.Dinov2WithRegistersConfig(**TINY, image_size=518, patch_size=14)
+    name = random_backbone(tmp_path, config) if registers else "small"
+    engine = open_engine(find_backbone(name), Runtime(precision="float32"))
+    model = transformers.AutoModel.from_pretrained(engine.backbone.folder)
+    image = weave(0, 518, 518)
+    pixels = (image / 255 - (0.485, 0.456, 0.406)) / (0.229, 0.224, 0.225)
+    with torch.no_grad():
+        batch = torch.tensor(pixels).float().permute(2, 0, 1)[None]
+        states = model(batch, output_hidden_states=True).hidden_states
+        expected = np.stack([model.layernorm(states[n])[0] for n in engine.backbone.layers])
+    features = engine.encode(image[None], np.arange(37 * 37))
+    assert np.abs(features.patches - unit(expected[:, 1 + registers :])).max() < 1e-3
+    assert np.abs(features.class_token - expected[-1, 0]).max() < 1e-2
+
+
+@pytest.mark.parametrize("grid", [(24, 32), (48, 57), (5, 74)])
+@pytest.mark.parametrize("registers", [False, True])
+def test_the_position_table_is_resampled_as_the_models_were_trained(grid, registers):
+    table = np.random.default_rng(0).normal(size=(1, 1 + 37 * 37, 8)).astype(np.float32)
+    square = torch.tensor(table[:, 1:]).reshape(1, 37, 37, 8).permute(0, 3, 1, 2)
+    offset = {"scale_factor": [(side + 0.1) / 37 for side in grid]}
+    options = {"size": grid, "antialias": True} if registers else offset
+    expected = torch.nn.functional.interpolate(square, mode="bicubic", **options)
+    got = position_table(table, grid, registers)[0, 1:]
+    assert np.abs(got - expected[0].flatten(1).T.numpy()).max() < 1e-4
+
+
+@pytest.mark.parametrize("device", ["cpu", "torch-cpu", CUDA])
+def test_the_blocked_search_finds_what_brute_force_does(device):
+    engine = open_engine(find_backbone("small"), Runtime(device=device, precision="float32"))
+    random = np.random.default_rng(0)
+    queries, bank = (unit(random.normal(size=(2, count, 48))) for count in (2100, 2500))
+    barred = random.random(2500) < 0.3
+    matches = engine.nearest(engine.place(queries), engine.place(bank), barred)
+    distances = 1 - queries @ bank.transpose(0, 2, 1) + 9 * barred
+    assert np.abs(matches.distances - distances.min(axis=2)).max() < 1e-5
+    assert (matches.entries == distances.argmin(axis=2)).mean() > 0.999
+
+
+@pytest.mark.parametrize("device", ["torch-cpu", CUDA])
+def test_the_engines_agree_on_the_demos_images(detector, model_file, parts, device):
+    other = Detector.load(model_file, device=device)
+    for path in sorted((parts / "test").glob("*/*.png")):
+        here, there = detector.predict(path), other.predict(path)
+        assert there.score == pytest.approx(here.score, rel=0.02)
+        assert there.verdict == here.verdict or abs(here.score / here.threshold - 1) < 0.02
+
+
+def test_half_precision_stays_within_two_per_cent(detector, rusty):
+    half = TorchEngine(find_backbone("small"), "cpu", Runtime(), torch.float16)
+    score = Detector(detector.model, half, Runtime()).predict(rusty).score
+    assert score == pytest.approx(detector.predict(rusty).score, rel=0.02)
+
+
+def test_a_randomly_initialised_dinov3_finds_a_mark_in_place(tmp_path):
+    config = transformers.DINOv3ViTConfig(**TINY, intermediate_size=128, num_register_tokens=4)
+    name = random_backbone(tmp_path, config)
+    good = [weave(seed, 128, 192) for seed in range(6)]
+    fitted = Detector.fit(good, backbone=name, device="torch-cpu", short_side=128)
+    image = weave(9, 128, 192)
+    image[32:48, 144:160] = (255, 0, 0)
+    x, y = fitted.predict(image).regions[0].peak
+    assert 144 <= x < 160
+    assert 32 <= y < 48
+    assert safe_half(fitted.engine.backbone, has_bfloat16=True) == torch.bfloat16
+    assert safe_half(fitted.engine.backbone, has_bfloat16=False) == torch.float32
+    with pytest.raises(EngineError, match="torch-cpu"):
+        Detector.fit(good, backbone=name)
+
+
+def test_a_device_that_is_absent_or_misspelt_is_a_clear_error():
+    with pytest.raises(EngineError, match="cuda:99 was asked for"):
+        open_engine(find_backbone("small"), Runtime(device="cuda:99"))
+    with pytest.raises(SettingsError, match="not 'gpu'"):
+        open_engine(find_backbone("small"), Runtime(device="gpu"))
+
+
+def test_running_out_of_device_memory_is_a_clear_error(model_file, good, monkeypatch):
+    def exhausted(*_, **__):
+        raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2 GiB")
+
+    detector = Detector.load(model_file, device="torch-cpu")
+    monkeypatch.setattr(torch, "baddbmm", exhausted)
+    with pytest.raises(EngineError, match="ran out of memory"):
+        detector.predict(good)

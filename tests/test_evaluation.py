@@ -1,0 +1,118 @@
+"""Ground truth as labelling tools save it, data-set layouts, and the report."""
+
+import json
+import re
+import shutil
+
+import cv2
+import numpy as np
+import pytest
+from PIL import Image
+from support import save
+
+from superad import DatasetError
+from superad.evaluation.datasets import read_categories, read_samples
+from superad.imaging.masks import read_mask
+
+TRUTH = cv2.circle(np.zeros((80, 100), np.uint8), (30, 40), 17, 1, -1)
+BLANK = TRUTH * 0
+FORMS = {
+    "ones.png": TRUTH,
+    "white.png": TRUTH * 255,
+    "grey.png": TRUTH * 236,
+    "deep.png": TRUTH.astype(np.uint16),
+    "green.png": np.dstack([BLANK, TRUTH * 128, BLANK]),
+    "rgb.bmp": np.dstack([TRUTH * 255] * 3),
+    "opaque.png": np.dstack([TRUTH * 255] * 3 + [BLANK + 255]),
+    "layer.png": np.dstack([BLANK] * 3 + [TRUTH * 255]),
+    "lossy.jpg": TRUTH * 255,
+}
+
+
+@pytest.mark.parametrize("name", FORMS)
+def test_every_form_of_mask_marks_the_same_pixels(tmp_path, name):
+    assert np.array_equal(read_mask(save(tmp_path / name, FORMS[name])), TRUTH)
+
+
+def test_a_palette_mask_marks_the_same_pixels(tmp_path):
+    image = Image.fromarray(TRUTH)
+    image.putpalette([0, 0, 0, 128, 0, 0])
+    image.save(tmp_path / "a.png")
+    assert np.array_equal(read_mask(tmp_path / "a.png"), TRUTH)
+
+
+def lay_out(root, *names):
+    for name in names:
+        save(root / name, TRUTH)
+
+
+@pytest.mark.parametrize(
+    ("images", "mask"),
+    [
+        ("test/crack", "ground_truth/crack/{}_mask.png"),
+        ("test/crack", "ground_truth/crack/{}.png"),
+        ("test/crack", "ground_truth/crack/{}/000.png"),
+        ("test_public/bad", "test_public/ground_truth/bad/{}_mask.png"),
+        ("bad", "masks/{}.png"),
+    ],
+)
+def test_masks_are_paired_by_name(tmp_path, images, mask):
+    for stem in ("1", "10", "2"):
+        lay_out(tmp_path, f"{images}/{stem}.jpg", mask.format(stem))
+    samples = read_samples(tmp_path)
+    assert len(samples) == 3
+    assert all(each.masks == (tmp_path / mask.format(each.image.stem),) for each in samples)
+
+
+def test_a_missing_mask_or_one_of_another_size_is_named(tmp_path, cli, model_file, parts):
+    category = shutil.copytree(parts, tmp_path / "c")
+    save(category / "ground_truth/rust/000_mask.png", TRUTH)
+    done = cli("evaluate", model_file, category, "-o", tmp_path / "report")
+    assert done.code == 2
+    assert re.search(r"000_mask.png is 100x80, but its image .*000.png is 224x224", done.err)
+    (category / "ground_truth/rust/000_mask.png").unlink()
+    with pytest.raises(DatasetError, match=r"rust.000\.png has no mask"):
+        read_samples(category)
+
+
+def test_visas_split_file_is_read_as_a_spreadsheet_saves_it(tmp_path):
+    lay_out(tmp_path, "pcb/n/0.JPG", "pcb/n/1.JPG", "pcb/a/0.JPG", "pcb/m/0.png", "split_csv/x.png")
+    rows = ["object,split,label,image,mask", "pcb,train,normal,pcb/n/0.JPG,"]
+    rows += ["pcb,test,normal,pcb/n/1.JPG,", "pcb,test,anomaly,pcb/a/0.JPG,pcb/m/0.png", ",,,,"]
+    (tmp_path / "split_csv/1cls.csv").write_bytes("\r\n".join(rows).encode("utf-8-sig"))
+    (pcb,) = read_categories(tmp_path)
+    assert pcb.train == [tmp_path / "pcb/n/0.JPG"]
+    assert [each.masks for each in pcb.samples] == [(), (tmp_path / "pcb/m/0.png",)]
+
+
+def test_the_report_has_the_figures_and_needs_no_other_file(tmp_path, cli, model_file, parts):
+    assert cli("evaluate", model_file, parts, "-o", tmp_path).code == 0
+    metrics = json.loads((tmp_path / "metrics.json").read_bytes())
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert metrics["image_auroc"] == metrics["recall"]["value"] == 1
+    assert metrics["seg_f1"] > 0.35
+    assert set(metrics["recall_by_defect"]) == {"scratch", "rust", "dent", "chip"}
+    assert page.index("Defects caught") < page.index("Histogram") < page.index("<img")
+    assert all(address.startswith("data:") for address in re.findall(r'(?:src|href)="(.*?)"', page))
+
+
+def test_without_masks_the_report_says_so_and_names_stay_text(
+    tmp_path, cli, model_file, good_files, rusty
+):
+    save(tmp_path / "bad/<b>x.png", rusty)
+    shutil.copy(good_files[0], save(tmp_path / "good/seen.png", rusty))
+    done = cli("evaluate", model_file, tmp_path, "-o", tmp_path / "report")
+    page = (tmp_path / "report/report.html").read_text("utf-8")
+    assert json.loads((tmp_path / "report/metrics.json").read_bytes())["seg_f1"] is None
+    assert "image-level figures only" in page
+    assert "&lt;b&gt;x.png" in page
+    assert "<b>x.png" not in page
+    assert "also used to fit" in done.out
+
+
+def test_the_benchmark_prints_one_table_and_relights(tmp_path, cli, parts):
+    done = cli("benchmark", parts.parent, "-o", tmp_path, "--short-side", 112, "--relight")
+    flange = json.loads((tmp_path / "results.json").read_bytes())["categories"]["flange"]
+    assert done.code == 0
+    assert re.search(rf"flange +{100 * flange['image_auroc']:.1f}", done.out)
+    assert flange["relit"]["au_pro_005"] != flange["au_pro_005"]
