@@ -25,7 +25,7 @@ def good_files(parts):
 
 @pytest.fixture(scope="session")
 def detector(parts):
-    return Detector.fit(parts / "train")
+    return Detector.fit(parts / "train", short_side=252)
 
 
 @pytest.fixture(scope="session")

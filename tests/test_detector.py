@@ -104,7 +104,7 @@ def test_a_small_part_that_lies_anywhere_is_missed_when_it_is_gone():
     frames = [
         marked(weave(i, 168, 168), x, y, 18, (170, 120, 60)) for i, (x, y) in enumerate(places)
     ]
-    found = Detector.fit(frames).predict(weave(50, 168, 168), threshold=1e6)
+    found = Detector.fit(frames, short_side=168).predict(weave(50, 168, 168), threshold=1e6)
     assert (found.verdict, found.reason) == ("fail", "no_part")
 
 
@@ -115,7 +115,9 @@ def test_only_the_region_of_interest_is_inspected_whatever_its_size_or_tag(
     stored[50:] = 255  # Upright, this is the left half.
     exif = Image.Exif()
     exif[ExifTags.Base.Orientation] = 6
-    fitted = Detector.fit(good_files[:8], roi=save(tmp_path / "roi.png", stored, exif=exif))
+    fitted = Detector.fit(
+        good_files[:8], roi=save(tmp_path / "roi.png", stored, exif=exif), short_side=224
+    )
     outside, inside = (fitted.predict(marked(good, x, 112, 20)) for x in (180, 100))
     assert outside.score == fitted.predict(good).score
     assert inside.verdict == "fail"

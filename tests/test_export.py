@@ -55,7 +55,7 @@ def test_a_missing_part_fails_in_the_export_too(tmp_path):
     frames = [
         marked(weave(i, 168, 168), 30 + 11 * i, 130 - 9 * i, 18, (170, 120, 60)) for i in range(10)
     ]
-    detector = Detector.fit(frames).with_threshold(1e6)
+    detector = Detector.fit(frames, short_side=168).with_threshold(1e6)
     export_onnx(detector, tmp_path / "m.onnx")
     assert detector.predict(weave(50, 168, 168)).reason == "no_part"
     assert_parity(detector, tmp_path / "m.onnx", [weave(50, 168, 168), frames[0]])
@@ -72,7 +72,7 @@ def test_the_paper_recipe_exports_and_filling_is_named(tmp_path, paper, good, ru
 @pytest.mark.parametrize("setting", [{"min_area": 5}, {"foreground": True}])
 def test_a_setting_that_decides_verdicts_and_cannot_export_is_refused(tmp_path, paper, setting):
     model = replace(paper.model, settings=replace(paper.model.settings, **setting))
-    with pytest.raises(SuperADError, match="--(min-area|foreground)"):
+    with pytest.raises(SuperADError, match=r"--(min-area|foreground)"):
         export_onnx(Detector.from_model(model), tmp_path / "m.onnx")
 
 

@@ -79,7 +79,16 @@ def test_a_scratched_good_image_is_named_and_teaches_nothing(
         shutil.copy(path, tmp_path)
     scratched = shutil.copy(parts / "test/scratch/000.png", tmp_path / "<b>oops.png")
     (tmp_path / "broken.png").write_bytes(good_files[0].read_bytes()[:500])
-    done = cli("fit", tmp_path, "-o", tmp_path / "m.superad", "--audit-page", tmp_path / "a.html")
+    done = cli(
+        "fit",
+        tmp_path,
+        "-o",
+        tmp_path / "m.superad",
+        "--short-side",
+        252,
+        "--audit-page",
+        tmp_path / "a.html",
+    )
     fitted = Detector.load(tmp_path / "m.superad")
     (suspect,) = fitted.model.good_set.suspects
     x0, y0, x1, y1 = suspect.box
@@ -115,11 +124,11 @@ def test_a_variant_with_a_few_examples_is_kept(detector, good_files):
 def test_the_bank_is_bounded_draws_on_all_images_and_needs_no_disk(monkeypatch):
     monkeypatch.setattr(bank_building, "BANK_ENTRIES", 200)
     images = [weave(seed, 84, 84) for seed in range(12)]
-    cached = Detector.fit(images)
+    cached = Detector.fit(images, short_side=84)
     assert len(cached.model.bank) == 200
     assert len(set(cached.model.bank.source.tolist())) == 12
     monkeypatch.setattr(views, "DISK_BYTES", 0)
-    assert Detector.fit(images).model.id == cached.model.id
+    assert Detector.fit(images, short_side=84).model.id == cached.model.id
 
 
 def test_a_few_defects_with_masks_place_the_thresholds(tmp_path, good_files, parts, detector):
@@ -127,7 +136,7 @@ def test_a_few_defects_with_masks_place_the_thresholds(tmp_path, good_files, par
         shutil.copy(parts / f"test/{kind}/000.png", tmp_path / f"{kind}.png")
         truth = np.asarray(Image.open(parts / f"ground_truth/{kind}/000_mask.png"))
         save(tmp_path / f"{kind}_mask.png", cv2.dilate(truth, np.ones((25, 25), np.uint8)))
-    fitted = Detector.fit(good_files, bad=tmp_path)
+    fitted = Detector.fit(good_files, bad=tmp_path, short_side=252)
     assert [lesson.label for lesson in fitted.model.lessons] == ["defect"] * 2
     before, after = (each.predict(tmp_path / "rust.png").mask for each in (detector, fitted))
     assert after.sum() > 1.2 * before.sum()  # It follows the generous outlines.

@@ -14,7 +14,8 @@ LOOPBACK_ONLY = """
 import os, sys
 def guard(event, arguments):
     address = {"socket.connect": arguments[1:], "socket.getaddrinfo": [arguments]}.get(event)
-    if address and isinstance(address[0], tuple) and address[0][0] not in ("127.0.0.1", "::1", "localhost", None):
+    here = ("127.0.0.1", "::1", "localhost", None)
+    if address and isinstance(address[0], tuple) and address[0][0] not in here:
         with open(os.environ["ATTEMPTS"], "a") as file:
             print(event, address[0][0], file=file)
         raise OSError("Loopback only.")

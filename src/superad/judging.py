@@ -8,7 +8,7 @@ from superad.imaging.layout import Layout
 from superad.imaging.masks import scale_mask
 from superad.measuring import Measurement, inspected_cells
 from superad.method.frames import BRIGHTNESS, SHARPNESS
-from superad.method.outlines import HIGHEST_SHARE, level_rise, sharpen
+from superad.method.outlines import HIGHEST_SHARE, mask_levels, sharpen
 from superad.method.regions import Blob, fill_closed, find_blobs, without_specks
 from superad.model import Model
 from superad.prediction import Prediction, Reason, Region, Verdict
@@ -57,10 +57,11 @@ def outline(
     model: Model, layout: Layout, anomaly_map: Floats, seen: Measurement, threshold: float
 ) -> Mask:
     """The mask of a part whose score is too high. Only --min-area can make it empty."""
-    levels = np.full(layout.grid, model.mask_level or threshold, np.float32)
+    base = model.mask_level or threshold
+    levels = np.full(layout.grid, base, np.float32)
     if model.scoring:
         inspected, usual = inspected_cells(layout, model.roi), model.scoring.usual_distance
-        levels += level_rise(seen.patch_scores, inspected, float(seen.shift), usual)
+        levels = mask_levels(base, seen.patch_scores, inspected, float(seen.shift), usual)
     mask = anomaly_map >= layout.to_image(np.minimum(levels, HIGHEST_SHARE * anomaly_map.max()))
     settings = model.settings
     if settings.fill:

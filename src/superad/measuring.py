@@ -43,6 +43,8 @@ class Measurement:
     score: float
     patch_scores: Floats
     """(rows, columns)"""
+    distances: Floats
+    """(rows, columns): the bank's part of the patch scores."""
     shift: float
     entries: Ints
     """(rows, columns): each patch's nearest bank entry."""
@@ -114,7 +116,9 @@ class Gauge:
             left_over = arrangement.left_over(sketch(vectors, view.layout.grid, arrangement.cells))
         score, scores, shift = score_patches(distances, left_over, view.inspected, model.scoring)
         presence = landmark_presence(engine, model.frames.landmarks, view)
-        return Measurement(score, scores, shift, entries, view.frame, presence, view.guide)
+        return Measurement(
+            score, scores, distances, shift, entries, view.frame, presence, view.guide
+        )
 
 
 def pixels_of(picture: Picture) -> Pixels:

@@ -41,7 +41,7 @@ def promise(model: Model) -> str:
         return start
     if model.threshold != threshold_for(scores, asked):
         rejected = int((scores > model.threshold).sum())
-        return f"{start} It was moved after the fit, and rejects {rejected} of {len(scores)} good images."
+        return f"{start} It was moved, and rejects {rejected} of the {len(scores)} good images."
     rate = promised_rate(len(scores), asked)
     text = f"{start} Expect it to reject about {100 * rate:.2g}% of good parts like these."
     if rate > asked:

@@ -4,7 +4,7 @@ Commands import what they need when they run, so that --help is quick.
 """
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from cyclopts import App, CycloptsError, Parameter
 
@@ -20,7 +20,7 @@ app = App(
     result_action="return_value",
     suppress_keyboard_interrupt=False,
 )
-COMMANDS = (
+COMMANDS: tuple[Callable[..., int | None], ...] = (
     inspecting.demo,
     models.fit,
     inspecting.predict,

@@ -21,7 +21,8 @@ def time_stages(
     if repeats < 1:
         raise SettingsError("--repeats must be at least 1.")
     detector.predict(image)
-    model, seconds = detector.model, defaultdict(list)
+    model = detector.model
+    seconds: dict[str, list[float]] = defaultdict(list)
     for _ in track(range(repeats), "Timing", progress):
         marks = [perf_counter()]
         pixels = detector.read(image)

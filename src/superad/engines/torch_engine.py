@@ -70,7 +70,7 @@ class TorchEngine:
     def encode(self, tiles: Pixels, kept: Ints) -> Features:
         count = tiles.shape[1] * tiles.shape[2] // self.backbone.patch_size**2
         with self._on_device():
-            batches = torch.from_numpy(tiles).split(max(1, BATCH_PATCHES // count))
+            batches = torch.split(torch.from_numpy(tiles), max(1, BATCH_PATCHES // count))
             tokens = torch.cat([self._forward(batch) for batch in batches], dim=1)
             patches = tokens[:, :, -count:].flatten(1, 2)[:, torch.from_numpy(kept)].float()
             lengths = patches.norm(dim=-1, keepdim=True)

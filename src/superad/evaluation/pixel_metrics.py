@@ -39,7 +39,7 @@ class PixelCounts:
         self._marked += int(mask.sum())
         if truth.any():
             count, labels = cv2.connectedComponents(truth.astype(np.uint8), connectivity=8)
-            regions = labels[truth]
+            regions = labels[truth].astype(np.int64)
             self._defect += np.bincount(bins[truth], minlength=_BINS)
             self._overlap += np.bincount(bins[truth], 1 / np.bincount(regions)[regions], _BINS)
             self._regions += count - 1

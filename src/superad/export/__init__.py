@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import cv2
-import numpy as np
 from numpy.typing import NDArray
 
 from superad.arrays import Shape
@@ -61,7 +60,7 @@ def _refuse_what_cannot_export(model: Model, shape: Shape, weight_bytes: int) ->
     for flag, (used, need) in needs.items():
         if used:
             raise SettingsError(
-                f"{flag} changes verdicts and needs {need}, which ONNX cannot compute. Fit without it."
+                f"{flag} changes verdicts and needs {need}, which ONNX lacks. Fit without it."
             )
     if model.threshold is None:
         raise SettingsError("The model has no threshold. Fit it on more than one good image.")

@@ -28,10 +28,7 @@ def add_map_and_mask(
     roi = None if model.roi is None else graph.constant(scale_mask(model.roi, layout.image))
     if roi:
         anomaly_map = graph.op("Where", roi, anomaly_map, 0.0)
-    levels = graph.constant(np.full((1, 1, *layout.grid), model.mask_level or model.threshold))
-    if model.scoring:
-        rise = _level_rise(graph, model, layout, patch_scores, shift, model.scoring.usual_distance)
-        levels = graph.op("Add", levels, rise)
+    levels = _levels(graph, model, layout, patch_scores, shift)
     highest = graph.chain(anomaly_map, ("ReduceMax",), ("Mul", outlines.HIGHEST_SHARE))
     levels = pictures.enlarge(graph, graph.op("Min", levels, highest), layout.image)
     mask = graph.chain(anomaly_map, ("GreaterOrEqual", levels), ("And", has_defect))
@@ -72,17 +69,20 @@ def _sharpen(graph: Graph, layout: Layout, patch_scores: str, working: str) -> s
     return graph.chain(guided, *blend, ("Mul", gain), ("Relu",))
 
 
-def _level_rise(
-    graph: Graph, model: Model, layout: Layout, patch_scores: str, shift: str, usual: float
-) -> str:
+def _levels(graph: Graph, model: Model, layout: Layout, patch_scores: str, shift: str) -> str:
+    base = model.mask_level or model.threshold
+    if not model.scoring:
+        return graph.constant(np.full((1, 1, *layout.grid), base))
     inspected, side = inspected_cells(layout, model.roi), outlines.PEAK_BOX
     values = pictures.pick(graph, patch_scores, inspected)
     own = pictures.rank_value(graph, values, int(inspected.sum()), outlines.OWN_QUANTILE)
-    risen = graph.chain(shift, ("Sub", usual / 2), ("Relu",), ("Mul", outlines.SHIFT_GAIN))
+    peaks = graph.op("MaxPool", patch_scores, kernel_shape=[side] * 2, pads=[side // 2] * 4)
     return graph.chain(
-        graph.op("MaxPool", patch_scores, kernel_shape=[side] * 2, pads=[side // 2] * 4),
+        peaks,
         ("Sub", graph.op("Mul", own, outlines.TOWERING)),
-        ("Relu",),
         ("Mul", outlines.PEAK_GAIN),
-        ("Add", risen),
+        ("Add", base),
+        ("Min", graph.op("Mul", peaks, outlines.TIGHTEST)),
+        ("Max", base),
+        ("Add", graph.chain(shift, ("Sub", model.scoring.usual_distance / 2), ("Relu",))),
     )

@@ -75,7 +75,7 @@ def _sample(views: Views, offered: Iterator[tuple[Seen, int]], pilot: Bank) -> B
     def weights(bank: Bank, source: int) -> Doubles:
         own = pilot.source == source
         matches = engine.nearest(engine.place(bank.vectors), placed, None if own.all() else own)
-        return np.square(matches.distances.mean(axis=0), dtype=np.float64) + 1e-9
+        return np.asarray(matches.distances.mean(axis=0) ** 2 + 1e-9, np.float64)
 
     sources = np.unique(pilot.source).tolist()
     usual = np.median([weights(pilot.only(pilot.source == s), s).mean() for s in sources])

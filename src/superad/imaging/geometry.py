@@ -15,7 +15,7 @@ from superad.settings import Settings
 # Unless told, a frame is scaled to about this many patches: the size that DINOv2 was trained at.
 USUAL_PATCHES = 38 * 38
 # Enlarging further shows nothing new. Shrinking further loses what a large sensor was bought for.
-SCALES = (1 / 3, 1.25)
+SCALES = (1 / 3, 2.0)
 # A narrow strip keeps this many patches across, if it has the pixels.
 FEWEST_ACROSS = 18
 # A defect is reliably seen from about half a patch.

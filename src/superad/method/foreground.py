@@ -10,7 +10,7 @@ _KERNEL = np.ones((3, 3), np.uint8)
 
 
 def foreground_mask(tokens: Floats, grid: Shape) -> Mask:
-    """From the first layer's (patches, width) tokens, not unit-length, to a (rows, columns) mask."""
+    """From the first layer's (patches, width) tokens, at their own lengths, to a patch mask."""
     centred = tokens - tokens.mean(axis=0)
     component = np.linalg.eigh(centred.T @ centred)[1][:, -1]
     component *= np.sign(component[np.abs(component).argmax()])  # Its sign is arbitrary.

@@ -3,8 +3,11 @@
 Nothing here decides a verdict.
 """
 
+from typing import Any
+
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from superad.arrays import Floats, Mask, Pixels, Shape
 from superad.method.scoring import rank_value
@@ -20,10 +23,8 @@ SALIENCE_GAIN, MOST_SALIENCE, NOISE = 0.1, 3.0, 1e-3
 # The level of a wide, faint defect, as a share of the highest thousandth of good patches.
 GOOD_QUANTILE, BASE_SHARE = 0.999, 0.85
 # Patches near a sharp defect score high too, so near a peak that towers over the image's own
-# high values, the level rises with the peak.
-PEAK_BOX, OWN_QUANTILE, TOWERING, PEAK_GAIN = 7, 0.95, 1.5, 0.85
-# An image that has risen as a whole is noisier as well.
-SHIFT_GAIN = 0.5
+# high values, the level rises with the peak, up to the TIGHTEST share of it.
+PEAK_BOX, OWN_QUANTILE, TOWERING, PEAK_GAIN, TIGHTEST = 7, 0.95, 1.5, 0.85, 0.7
 # However high the level, a failed part's highest point is marked.
 HIGHEST_SHARE = 0.9
 
@@ -48,13 +49,16 @@ def sharpen(patch_scores: Floats, guide: Floats) -> Floats:
     return np.asarray(np.maximum(fine, 0), np.float32)
 
 
-def level_rise(patch_scores: Floats, inspected: Mask, shift: float, usual: float) -> Floats:
-    """For each patch, how far above the model's mask level its pixels must be."""
+def mask_levels(
+    base: float, patch_scores: Floats, inspected: Mask, shift: float, usual: float
+) -> Floats:
+    """For each patch, the map value from which its pixels are marked."""
     peaks = cv2.dilate(patch_scores, np.ones((PEAK_BOX, PEAK_BOX), np.uint8))
     towering = peaks - TOWERING * rank_value(patch_scores[inspected], OWN_QUANTILE)
-    rise = PEAK_GAIN * np.maximum(towering, 0) + SHIFT_GAIN * max(0, shift - usual / 2)
-    return np.asarray(rise, np.float32)
+    levels = np.maximum(base, np.minimum(base + PEAK_GAIN * towering, TIGHTEST * peaks))
+    # An image that has risen as a whole is noisier as well.
+    return np.asarray(levels + max(0, shift - usual / 2), np.float32)
 
 
-def _box(values: Floats, side: int) -> Floats:
+def _box(values: NDArray[np.floating[Any]], side: int) -> Floats:
     return np.asarray(cv2.blur(values, (side, side), borderType=cv2.BORDER_REPLICATE), np.float32)

@@ -27,7 +27,7 @@ def without_specks(mask: Mask, min_area: float) -> Mask:
     _, labels, stats, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8), connectivity=8)
     large = stats[:, cv2.CC_STAT_AREA] >= min_area
     large[0] = False
-    return np.asarray(large[labels])
+    return np.asarray(large[np.asarray(labels, np.int32)])
 
 
 def find_blobs(mask: Mask, anomaly_map: Floats) -> list[Blob]:
