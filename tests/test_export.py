@@ -5,7 +5,6 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import onnx
-import onnxruntime
 import pytest
 from support import marked, weave
 
@@ -14,7 +13,7 @@ from superad.export import export_onnx
 
 
 def assert_parity(detector, path, images):
-    session = onnxruntime.InferenceSession(path)
+    session = export.start_session(path.read_bytes())
     for image in images:
         expected = detector.predict(image)
         names = ["score", "fail", "anomaly_map", "mask"]

@@ -23,8 +23,9 @@ sys.exit(max(codes))
 
 
 def environment(**changes):
-    """OpenVINO stays quiet when it sees CI, and the hub's client when it is told to."""
+    """Without anything that would make a library keep quiet of its own accord."""
     quieting = ("CI", "TF_BUILD", "JENKINS_URL", "HF_HUB_OFFLINE", "HF_HUB_DISABLE_TELEMETRY")
+    quieting += ("ORT_DISABLE_TELEMETRY",)
     kept = {name: value for name, value in os.environ.items() if name not in quieting}
     return kept | {name: str(value) for name, value in changes.items()}
 

@@ -57,9 +57,9 @@ def test_the_foreground_is_the_more_varied_side_grown_by_one_patch(sign):
 
 
 def test_the_background_scores_zero_but_stays_in_the_bank(good_files, good):
-    fitted = Detector.fit(good_files[:3], **SMALL, foreground=True)
+    fitted = Detector.fit(good_files[:2], **SMALL | {"short_side": 392}, foreground=True)
     assert 0 < (fitted.measure(good).patch_scores == 0).mean() < 1
-    assert len(fitted.model.bank) == 3 * 144
+    assert len(fitted.model.bank) == 2 * 28 * 28
 
 
 def test_filling_closes_a_ring_but_not_a_bay():

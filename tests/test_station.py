@@ -107,7 +107,7 @@ def test_another_host_needs_a_token(tmp_path, cli, model_file):
 
 def test_lessons_versions_and_changeover_survive_a_kill(tmp_path, model_file, good, rusty):
     stamp, other = marked(good, 112, 45), shutil.copy(model_file, tmp_path / "other.superad")
-    arguments = (tmp_path / "data", model_file, other, "--disk-budget-mb", 0.4)
+    arguments = (tmp_path / "data", model_file, other, "--disk-budget-mb", 0.5)
 
     def feedback(part, label):
         return client.post(f"/api/inspections/{part['id']}/feedback", json={"label": label})

@@ -64,6 +64,10 @@ def place_thresholds(
         image = read(source)
         view = gauge.look(image)
         seen = gauge.measure(view)
+        found = judge(model, image, seen, model.threshold)
+        if found.reason not in (None, "defect"):
+            notes.append(f"The defect {name} fails the frame check ({found.reason}).")
+            continue
         if MARGIN * seen.score < floor:
             notes.append(f"The defect {name} scores as good parts do, and will be missed.")
             continue
@@ -75,10 +79,9 @@ def place_thresholds(
         lessons = sorted(lessons, key=lambda each: each.score)[:KEPT]
         if mask and model.mask_level:
             truth = _truth(mask, name, image)
-            anomaly_map = judge(model, image, seen, None).anomaly_map
             for index, factor in enumerate(LEVEL_FACTORS):
                 trial = replace(model, mask_level=factor * model.mask_level)
-                marked = outline(trial, view.layout, anomaly_map, seen, seen.score)
+                marked = outline(trial, view.layout, found.anomaly_map, seen, seen.score)
                 overlap[index] += (marked & truth).sum()
                 total[index] += marked.sum() + truth.sum()
     thresholds = [*filter(None, [model.threshold]), *(MARGIN * each.score for each in lessons)]

@@ -13,7 +13,7 @@ from superad.method.bank import Bank
 from superad.method.frames import FrameLimits
 from superad.method.scoring import Scoring
 from superad.packing import Tensors, pack
-from superad.prediction import Box
+from superad.prediction import Box, Reason
 from superad.settings import Settings
 
 Label: TypeAlias = Literal["good", "defect"]
@@ -73,8 +73,10 @@ class Lesson:
     time: str
     who: str | None
     why: str | None
-    score: float
+    score: float = 0.0
     """At the latest replay."""
+    reason: Reason | None = "defect"
+    """Why it failed then."""
 
 
 @dataclass(frozen=True)
@@ -117,5 +119,5 @@ class Model:
         return pixels_fingerprint(image) in self.good_set.fingerprints
 
     def defects_passed_at(self, threshold: float) -> list[str]:
-        defects = (each for each in self.lessons if each.label == "defect")
+        defects = (each for each in self.lessons if each.reason == "defect")
         return [each.picture.name for each in defects if each.score <= threshold]

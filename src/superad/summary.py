@@ -42,16 +42,25 @@ def promise(model: Model) -> str:
     if model.threshold != threshold_for(scores, asked):
         rejected = int((scores > model.threshold).sum())
         return f"{start} It was moved, and rejects {rejected} of the {len(scores)} good images."
-    rate = promised_rate(len(scores), asked)
-    text = f"{start} Expect it to reject about {100 * rate:.2g}% of good parts like these."
-    if rate > asked:
+    text = (
+        f"{start} Expect it to reject about {100 * expected_rejects(model):.2g}% of good parts "
+        "like these."
+    )
+    if (least := promised_rate(len(scores), asked)) > asked:
         text += (
-            f" {len(scores)} distinct images can promise no less: {100 * asked:g}% takes "
-            f"{math.ceil(1 / asked) - 1}."
+            f" {len(scores)} distinct images can promise no less than {100 * least:.2g}%, and "
+            f"{100 * asked:g}% takes {math.ceil(1 / asked) - 1}."
         )
-    if good.suspects and model.settings.acts_on_audit:
-        text += " Parts like the suspects are rejected too."
+    if len(scores) < good.distinct:
+        text += " The figure includes parts like the suspects, in case those are good."
     return text
+
+
+def expected_rejects(model: Model) -> float:
+    """The share of good parts that the fitted threshold rejects, if every suspect was good."""
+    good = model.good_set
+    rate, kept = model.settings.false_reject_rate, len(good.scores)
+    return 1 - (1 - promised_rate(kept, rate)) * (kept + 1) / (good.distinct + 1)
 
 
 def audit_lines(model: Model) -> list[str]:

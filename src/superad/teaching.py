@@ -15,6 +15,7 @@ from superad.measuring import Gauge, Measurement, View, pixels_of, stretched
 from superad.method.arrangement import sketch
 from superad.method.bank import Bank
 from superad.model import Label, Lesson, Model, Picture
+from superad.prediction import Reason
 from superad.progress import Progress, track
 
 # All good lessons together may add this many entries.
@@ -36,6 +37,7 @@ class Check:
     image: str
     label: Label
     score: float
+    reason: Reason | None
     ok: bool
 
 
@@ -44,7 +46,7 @@ def new_lesson(
 ) -> Lesson:
     layout = model.geometry.layout((image.shape[0], image.shape[1]))
     picture = Picture(name, layout.image, encode_png(layout.resize(image)))
-    return Lesson(label, picture, datetime.now(UTC).isoformat(timespec="seconds"), who, why, 0.0)
+    return Lesson(label, picture, datetime.now(UTC).isoformat(timespec="seconds"), who, why)
 
 
 def teach(gauge: Gauge, lessons: Iterable[Lesson], progress: Progress | None) -> Model:
@@ -136,14 +138,14 @@ def _replayed(gauge: Gauge, model: Model, new: list[Lesson], progress: Progress 
             raise LessonError(
                 f"The lesson on {subject} was refused: it would {harm} {check.image}."
             )
-        lessons.append(replace(lesson, score=check.score))
+        lessons.append(replace(lesson, score=check.score, reason=check.reason))
     return replace(model, lessons=tuple(lessons))
 
 
 def _check(gauge: Gauge, model: Model, label: Label, picture: Picture) -> Check:
     seen = gauge.measure(gauge.look_again(picture))
-    passed = judge(model, stretched(picture), seen, model.threshold).passed
-    return Check(picture.name, label, seen.score, passed == (label == "good"))
+    found = judge(model, stretched(picture), seen, model.threshold)
+    return Check(picture.name, label, seen.score, found.reason, found.passed == (label == "good"))
 
 
 def _frame_fault(model: Model, seen: Measurement) -> str | None:

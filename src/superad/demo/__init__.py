@@ -13,8 +13,8 @@ from superad.progress import Progress, track
 
 def write_demo_data(
     folder: Path,
-    fitted: int = 32,
-    good: int = 12,
+    fitted: int = 24,
+    good: int = 8,
     per_defect: int = 3,
     size: int = SIZE,
     progress: Progress | None = None,

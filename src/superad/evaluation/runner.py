@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from superad.arrays import Pixels
 from superad.atomic import write_file
 from superad.detector import Detector
 from superad.errors import ModelFileError
@@ -54,16 +55,18 @@ class KeptDetector:
         image = self.detector.read(path)
         if relit:
             image = relight(image, f"{path.parent.name}/{path.name}")
+        return self.detector.judge(image, self.measure(path, image, relit))
+
+    def measure(self, path: Path, image: Pixels, relit: bool = False) -> Measurement:
         kept = self._folder / f"{fingerprint(file_fingerprint(path), relit)}.npz"
         if kept.exists():
             self.reused += 1
             with np.load(kept) as arrays:
-                measurement = Measurement(**arrays)
-        else:
-            measurement, content = self.detector.measure(image), BytesIO()
-            np.savez(content, **vars(measurement))
-            write_file(kept, content.getvalue())
-        return self.detector.judge(image, measurement)
+                return Measurement(**arrays)
+        measurement, content = self.detector.measure(image), BytesIO()
+        np.savez(content, **vars(measurement))
+        write_file(kept, content.getvalue())
+        return measurement
 
 
 class Runner:
@@ -90,7 +93,7 @@ class Runner:
     def run(self, task: Task) -> tuple[KeptDetector, dict[str, Any]]:
         """Fit and evaluate a category, and write its report. Returns its figures too."""
         self._name = name = task.category.name
-        kept = self._fit(task)
+        kept = self.fit(task)
         detector, samples = kept.detector, task.category.samples
         started = time.perf_counter()
         evaluation = evaluate(detector, samples, None, self.progress, kept.predict)
@@ -116,7 +119,8 @@ class Runner:
                 self._progress("Whole run", min(sum(self._done.values()), self._total), self._total)
             self._progress(f"{self._name}: {step}", done, total)
 
-    def _fit(self, task: Task) -> KeptDetector:
+    def fit(self, task: Task) -> KeptDetector:
+        """Or load what an earlier run fitted on the same files with the same settings."""
         folder = self._output / task.category.name
         path, work = folder / "model.superad", folder / ".work"
         files = [file_fingerprint(each) for each in (*task.good, *filter(None, [self._roi]))]

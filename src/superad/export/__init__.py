@@ -1,5 +1,6 @@
 """One ONNX file that gives a model's verdicts, checked against predict before it is written."""
 
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -41,7 +42,7 @@ def export_onnx(
     check_writable(path)
     content = build_graph(model, backbone, shape).model.SerializeToString()
     samples = list(_samples(model, shape))
-    session = _start(content)
+    session = start_session(content)
     largest = max(
         _compare(detector, session, *each) for each in track(samples, "Checking", progress)
     )
@@ -85,10 +86,11 @@ def _samples(model: Model, shape: Shape) -> Iterator[tuple[str, NDArray[Any]]]:
         yield name, (image * (white / 255)).round().astype(input_type(model))
 
 
-def _start(content: bytes) -> Any:
+def start_session(content: bytes) -> Any:
+    # ONNX Runtime reports to Microsoft unless this is set before it is first imported.
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
 
-    onnxruntime.disable_telemetry_events()
     return onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
 
 

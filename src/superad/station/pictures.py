@@ -1,6 +1,5 @@
 """What is stored of an inspected image, and the overlay that is drawn from it on request."""
 
-import io
 from typing import NamedTuple
 
 import cv2
@@ -8,6 +7,7 @@ import numpy as np
 
 from superad.detector import Detector
 from superad.imaging import drawing
+from superad.imaging.decoding import decode
 from superad.imaging.masks import read_mask
 from superad.prediction import Prediction
 
@@ -19,7 +19,7 @@ class Pictures(NamedTuple):
     original: bytes
     """The file as it came."""
     heat: bytes
-    """A small float16 anomaly map in NumPy's .npy format, in multiples of the threshold."""
+    """A small grey PNG of the anomaly map, in hundredths of the threshold."""
     mask: bytes
     why: bytes | None
 
@@ -28,18 +28,19 @@ def pictures_of(content: bytes, prediction: Prediction, detector: Detector) -> P
     height, width = prediction.anomaly_map.shape
     scale = min(1, HEAT_SIDE / (height * width) ** 0.5)
     size = (max(1, round(width * scale)), max(1, round(height * scale)))
-    heat = io.BytesIO()
     small = cv2.resize(prediction.anomaly_map, size) / (prediction.threshold or 1)
-    np.save(heat, small.clip(max=drawing.HOT).astype(np.float16))
+    heat = drawing.encode_png(np.atleast_3d((100 * small).clip(0, 255).round().astype(np.uint8)))
     explained = prediction.reason == "defect"
     why = drawing.encode_jpeg(detector.explain(prediction)) if explained else None
-    return Pictures(content, heat.getvalue(), drawing.encode_mask(prediction.mask), why)
+    return Pictures(content, heat, drawing.encode_mask(prediction.mask), why)
 
 
 def draw_overlay(pictures: Pictures, detector: Detector, heat: bool, outline: bool) -> bytes:
     image = drawing.shrink(detector.read(pictures.original), OVERLAY_SIDE)
     if heat:
-        image = drawing.with_heat(image, np.load(io.BytesIO(pictures.heat)).astype(np.float32), 1)
+        image = drawing.with_heat(
+            image, decode(pictures.heat).colour[..., 0].astype(np.float32), 100
+        )
     if outline:
         mask = read_mask(pictures.mask, detector.runtime.max_pixels)
         image = drawing.with_outline(image, mask, drawing.MASK_OUTLINE)

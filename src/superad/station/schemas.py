@@ -104,6 +104,7 @@ class Check(BaseModel):
     image: str
     label: Label
     score: float
+    reason: Reason | None
     ok: bool
 
 

@@ -1,0 +1,118 @@
+"""Speed on a CPU, as ratios within one run. Whatever is compared takes turns.
+
+Usage: python benchmarks/speed.py CATEGORY_DIR PYTHON_WITH_ANOMALIB [auto|float32]
+"""
+
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from statistics import median
+
+import cv2
+import numpy as np
+from common import peer, seconds
+
+from superad import Detector
+from superad.deploy.batch import local_workers, run_batch
+from superad.deploy.job import Job
+from superad.deploy.timing import time_stages
+from superad.engines.graph import Graph
+from superad.engines.openvino_import import import_openvino
+from superad.evaluation.datasets import read_category
+
+SIDE, RUNS = 448, 12
+category, precision = read_category(Path(sys.argv[1])), (sys.argv[3:] or ["auto"])[0]
+files, good = [each.image for each in category.samples[::5]], category.train[:16]
+paper = Detector.fit(good, recipe="paper", backbone="small", short_side=SIDE, precision=precision)
+default = Detector.fit(good, precision=precision)
+engine = paper.engine
+print(engine.description)
+
+
+def in_turns(**timers):
+    times = [[timer(path) for timer in timers.values()] for path in files[: RUNS + 1]]
+    medians = dict(zip(timers, np.median(times[1:], axis=0), strict=True))
+    print("  seconds:", ", ".join(f"{name} {value:.3f}" for name, value in medians.items()))
+    return medians
+
+
+def matrix_product():
+    """The engine's runtime on a product that does nothing else, and its operations."""
+    graph, size = Graph("product"), 2048
+    left = np.ones((size, size), np.float32)
+    graph.output(
+        "y",
+        graph.op("MatMul", graph.input("x", np.float32, [size] * 2), left),
+        np.float32,
+        [size] * 2,
+    )
+    core = import_openvino().Core()
+    hint = {"INFERENCE_PRECISION_HINT": "bf16" if "bfloat16" in engine.description else "f32"}
+    request = core.compile_model(
+        core.read_model(graph.model.SerializeToString()), "CPU", hint
+    ).create_infer_request()
+    return lambda: request.infer([left], share_inputs=True, share_outputs=True), 2 * size**3
+
+
+with peer(sys.argv[2]) as call:
+    call("fit", "AnomalyDINO", good, SIDE)
+    call("convert", SIDE)
+    taken = in_turns(
+        paper=lambda path: seconds(paper.predict, path),
+        torch=lambda path: call("time", path, "torch"),
+        openvino=lambda path: call("time", path, "openvino"),
+    )
+for name in ("torch", "openvino"):
+    print(
+        f"Paper recipe against anomalib on {name}: {taken[name] / taken['paper']:.2f} times as fast"
+    )
+
+product, operations = matrix_product()
+best = operations / min(seconds(product) for _ in range(20))
+stages = {name: pair[0] for name, pair in time_stages(paper, files[0], RUNS).items()}
+print("  seconds:", ", ".join(f"{name} {value:.3f}" for name, value in stages.items()))
+patches, width = (SIDE // 14) ** 2, 384
+work = 12 * patches * width * (24 * width + 4 * patches) + 8 * patches * width * len(
+    paper.model.bank
+)
+rate = work / (stages["Encode"] + stages["Search and score"])
+print(f"Encoding and search: {rate / best:.0%} of the best product's {best / 1e9:.0f} GFLOP/s")
+
+tile = np.zeros((1, 532, 532, 3), np.uint8)
+taken = in_turns(
+    default=lambda path: seconds(default.predict, path),
+    encoder=lambda _: seconds(engine.encode, tile, np.arange(38 * 38)),
+)
+print(f"Default recipe: {taken['default'] / taken['encoder']:.2f} encoder passes at 532x532")
+
+with tempfile.TemporaryDirectory() as name:
+    folder = Path(name)
+    cv2.imwrite(str(folder / "large.jpg"), cv2.resize(cv2.imread(str(files[-1])), (2236, 2236)))
+    stages = {k: pair[0] for k, pair in time_stages(paper, folder / "large.jpg", RUNS).items()}
+    rest = stages["Resize"] + stages["Map, mask and regions"]
+    print(f"All else on 5 megapixels: {rest / (stages['All'] - stages['Decode']):.0%} of the time")
+
+    layout = paper.model.geometry.layout(paper.read(files[0]).shape[:2])
+    tiles, bank = (
+        layout.tiles(layout.resize(paper.read(files[0]))),
+        engine.place(paper.model.bank.vectors),
+    )
+    alone = sum(
+        seconds(lambda: engine.nearest(engine.encode(tiles, layout.kept()).patches, bank))
+        for _ in files
+    )
+    batch = seconds(run_batch, Job(folder / "out"), paper.model.id, files, local_workers(paper))
+    print(f"A folder with outputs: {batch / alone - 1:+.0%} over the engine alone")
+
+    def cold(*arguments):
+        command = [sys.executable, "-m", "superad", *arguments]
+        return seconds(subprocess.run, command, capture_output=True, check=True)
+
+    paper.save(folder / "m.superad")
+    first = median(
+        cold("predict", folder / "m.superad", files[0], "-o", folder / str(n)) for n in range(3)
+    )
+    print(
+        f"--help: {median(cold('--help') for _ in range(5)):.2f} s. A first verdict: {first:.2f} s"
+    )
