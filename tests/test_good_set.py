@@ -10,6 +10,7 @@ from PIL import Image
 from support import marked, save, weave
 
 from superad import DatasetError, Detector
+from superad.demo.flange import Flange
 from superad.fitting import bank_building, views
 from superad.method.thresholds import promised_rate, threshold_for
 from superad.summary import describe, promise
@@ -119,6 +120,19 @@ def test_a_variant_with_a_few_examples_is_kept(detector, good_files):
     fitted = Detector.fit(images[:12] + stamped[:3], **QUICK)
     assert not fitted.model.good_set.suspects
     assert fitted.predict(stamped[3]).score < 1.3 * fitted.threshold
+
+
+def test_a_lone_image_of_another_scene_is_named_and_kept(detector, good_files):
+    def on_cloth(seed):
+        flange = Flange(np.random.default_rng(seed), 224)
+        return np.where(flange.inside[..., None] > 0, flange.photograph(), weave(seed, 224, 224))
+
+    without = Detector.fit(good_files[:12], **QUICK)
+    fitted = Detector.fit([*good_files[:12], on_cloth(1)], **QUICK)
+    assert [each.is_variant for each in fitted.model.good_set.suspects] == [True]
+    assert any("kept as variants" in line for line in describe(fitted.model))
+    assert fitted.threshold < 1.1 * without.threshold
+    assert fitted.predict(on_cloth(2)).score < 0.6 * without.predict(on_cloth(2)).score
 
 
 def test_the_bank_is_bounded_draws_on_all_images_and_needs_no_disk(monkeypatch):

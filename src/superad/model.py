@@ -45,6 +45,8 @@ class Suspect:
     box: Box
     plain: bytes | None
     heated: bytes | None
+    is_variant: bool = False
+    """It differs all over, not in one place. It stays in the bank, but sets no threshold."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -74,17 +74,18 @@ def audit_lines(model: Model) -> list[str]:
         lines += _some(
             [f"  {', '.join(group[:4])}{', ...' * (len(group) > 4)}" for group in good.twins]
         )
-    if good.suspects:
-        done = (
-            "What stands out in them was kept out of the bank and the threshold. If one is a good "
-            "variant, add it with: superad teach MODEL --good IMAGE -o MODEL"
-            if model.settings.acts_on_audit
-            else "They were used all the same. Take them out if they are defective."
-        )
-        lines.append(
-            f"{len(good.suspects)} good image(s) look defective (see --audit-page). {done}"
-        )
-        lines += _some([f"  {s.name}: {s.reason} at {list(s.box)}" for s in good.suspects])
+    advice = {
+        False: "look defective, and were kept out of the bank and the threshold. If one is a good "
+        "variant, add it with: superad teach MODEL --good IMAGE -o MODEL",
+        True: "differ all over from the others. They were kept as variants, so parts like them "
+        "may pass. If one is not good, take it out and fit again.",
+    }
+    for is_variant, done in advice.items():
+        if suspects := [each for each in good.suspects if each.is_variant == is_variant]:
+            if not model.settings.acts_on_audit:
+                done = "stand out, but were used all the same. Take them out if they are not good."
+            lines.append(f"{len(suspects)} good image(s) (see --audit-page) {done}")
+            lines += _some([f"  {s.name}: {s.reason} at {list(s.box)}" for s in suspects])
     return lines
 
 

@@ -3,6 +3,7 @@
 import csv
 import os
 import re
+import unicodedata
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
@@ -161,7 +162,7 @@ def _read_visa(root: Path) -> dict[str, Category]:
         for column, file in zip(columns, files, strict=True):
             if not file.is_file():
                 raise DatasetError(f"{path}, line {line}: the {column} {row[column]!r} is missing.")
-        name = row["object"]
+        name = unicodedata.normalize("NFC", row["object"])
         if not re.fullmatch(r"\w[\w .-]*", name):  # It becomes the name of an output folder.
             raise DatasetError(f"{path}, line {line}: {name!r} is no name for an object.")
         category = categories.setdefault(name, Category(name, [], [], []))

@@ -50,7 +50,8 @@ def fit_model(
         bank, trusted, suspects = _audit(views, held, groups, bank, settings, progress)
 
     good_set = _good_set(views, held, groups, trusted, suspects)
-    statistics = np.stack([traits[image].frame for image in trusted])
+    accepted = [*trusted, *(image for image, suspect in suspects.items() if suspect.is_variant)]
+    statistics = np.stack([traits[image].frame for image in accepted])
     has_scores = len(good_set.scores) > 0
     bank, sources = _with_sources(views, bank, references)
     return Model(
@@ -63,7 +64,7 @@ def fit_model(
         sources=sources,
         fitted_sources=len(sources),
         scoring=held.scoring,
-        frames=frames.frame_limits(statistics, held.candidates, held.presence[trusted]),
+        frames=frames.frame_limits(statistics, held.candidates, held.presence[accepted]),
         threshold=threshold_for(good_set.scores, settings.false_reject_rate)
         if has_scores
         else None,
@@ -87,7 +88,8 @@ def _audit(
     for _ in range(AUDIT_ROUNDS if settings.audit else 0):
         found = find_suspects(views, held, groups, suspects)
         suspects |= found
-        spoiled = np.isin(groups, groups[list(suspects)])
+        defective = [image for image, suspect in suspects.items() if not suspect.is_variant]
+        spoiled = np.isin(groups, groups[defective])
         if not (found and settings.acts_on_audit):
             break
         if spoiled[bank.source].all():
@@ -95,7 +97,8 @@ def _audit(
                 f"Every reference looks defective, such as {next(iter(suspects.values())).name}. "
                 "Take it out, or give more --references."
             )
-        bank, trusted = bank.only(~spoiled[bank.source]), np.flatnonzero(~spoiled).tolist()
+        bank = bank.only(~spoiled[bank.source])
+        trusted = np.flatnonzero(~np.isin(groups, groups[list(suspects)])).tolist()
         scores = held.scores()
         highest = sorted(trusted, key=lambda image: -scores.get(image, 0))[:RESCORED]
         held.measure(highest, bank, trusted, "Scoring again without the suspects", progress)

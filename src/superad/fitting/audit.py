@@ -1,5 +1,7 @@
 """Find the good images that do not look good."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 
@@ -12,6 +14,9 @@ from superad.method.regions import find_blobs
 from superad.method.thresholds import FEWEST_AUDITED, suspect_bar
 from superad.model import Suspect
 
+# A defect raises the score most. If even the calmest patches have risen more than the score, and
+# at least this many times, the whole scene is another: another belt, lamp or kind of part.
+VARIANT_RISE = 3
 PICTURED = 24
 PICTURE_SIDE = 640
 _FRAME_FAULTS = {"no_part": "no part", "exposure": "a wrong exposure", "focus": "out of focus"}
@@ -28,14 +33,18 @@ def find_suspects(
     bar, usual = suspect_bar(one_each), float(np.median(one_each))
     frames = np.stack([views.traits[image].frame for image in range(len(views))])
     faults = unusual_frames(frames, held.presence)
+    calm = held.calm_levels()
+    usual_calm = float(np.median(list(calm.values())))
     found: dict[int, Suspect] = {}
     for image in sorted(scores.keys() - known.keys(), key=lambda each: -scores[each]):
-        if (fault := faults[image]) or scores[image] > bar:
-            reason = _FRAME_FAULTS.get(
-                fault or "", f"{scores[image] / usual:.1f} times the usual score"
-            )
-            pictured = len(known) + len(found) < PICTURED
-            found[image] = _suspect(views, held, image, reason, bar if pictured else None)
+        if not (fault := faults[image]) and scores[image] <= bar:
+            continue
+        rise = scores[image] / usual
+        is_variant = not fault and calm[image] > usual_calm * max(VARIANT_RISE, rise)
+        reason = _FRAME_FAULTS[fault] if fault else f"{rise:.1f} times the usual score"
+        pictured = len(known) + len(found) < PICTURED
+        suspect = _suspect(views, held, image, reason, bar if pictured else None)
+        found[image] = replace(suspect, is_variant=is_variant)
     return found
 
 

@@ -72,6 +72,11 @@ class HeldOut:
     def scores(self) -> dict[int, float]:
         return {image: self.result(image)[0] for image in self._distances}
 
+    def calm_levels(self) -> dict[int, float]:
+        """The distance that each image's calmest quarter stays below."""
+        inspected = self._views.inspected
+        return {i: rank_value(each[inspected(i)], 0.25) for i, each in self._distances.items()}
+
     def result(self, image: int) -> tuple[float, Floats]:
         """An image's score and patch scores, as predict would give them."""
         arrangement = self.scoring and self.scoring.arrangement
