@@ -10,7 +10,6 @@ from PIL import Image
 from support import marked, save, weave
 
 from superad import DatasetError, Detector
-from superad.demo.flange import Flange
 from superad.fitting import bank_building, views
 from superad.method.thresholds import promised_rate, threshold_for
 from superad.summary import describe, promise
@@ -123,16 +122,16 @@ def test_a_variant_with_a_few_examples_is_kept(detector, good_files):
 
 
 def test_a_lone_image_of_another_scene_is_named_and_kept(detector, good_files):
-    def on_cloth(seed):
-        flange = Flange(np.random.default_rng(seed), 224)
-        return np.where(flange.inside[..., None] > 0, flange.photograph(), weave(seed, 224, 224))
+    def at_high_gain(index):
+        noise = np.random.default_rng(index).normal(0, 30, (224, 224, 3))
+        return (detector.read(good_files[index]) + noise).clip(0, 255).astype(np.uint8)
 
     without = Detector.fit(good_files[:12], **QUICK)
-    fitted = Detector.fit([*good_files[:12], on_cloth(1)], **QUICK)
+    fitted = Detector.fit([*good_files[:12], at_high_gain(13)], **QUICK)
     assert [each.is_variant for each in fitted.model.good_set.suspects] == [True]
     assert any("kept as variants" in line for line in describe(fitted.model))
     assert fitted.threshold < 1.1 * without.threshold
-    assert fitted.predict(on_cloth(2)).score < 0.6 * without.predict(on_cloth(2)).score
+    assert fitted.predict(at_high_gain(14)).score < 0.6 * without.predict(at_high_gain(14)).score
 
 
 def test_the_bank_is_bounded_draws_on_all_images_and_needs_no_disk(monkeypatch):

@@ -33,7 +33,7 @@ def judge(model: Model, image: Pixels, seen: Measurement, threshold: float | Non
     reason: Reason | None = fault
     mask = np.full(shape, bool(fault))
     if threshold and exceeds and not fault:
-        mask = outline(model, layout, anomaly_map, seen, threshold)
+        mask = _outline(model, layout, fine, anomaly_map, seen, threshold)
         reason = "defect" if mask.any() else None
     verdict: Verdict = "fail" if reason else "error" if threshold is None else "pass"
     blobs = find_blobs(mask, anomaly_map) if reason else []
@@ -53,15 +53,20 @@ def judge(model: Model, image: Pixels, seen: Measurement, threshold: float | Non
     )
 
 
-def outline(
-    model: Model, layout: Layout, anomaly_map: Floats, seen: Measurement, threshold: float
+def _outline(
+    model: Model,
+    layout: Layout,
+    fine: Floats,
+    anomaly_map: Floats,
+    seen: Measurement,
+    threshold: float,
 ) -> Mask:
     """The mask of a part whose score is too high. Only --min-area can make it empty."""
     base = model.mask_level or threshold
     levels = np.full(layout.grid, base, np.float32)
     if model.scoring:
         inspected, usual = inspected_cells(layout, model.roi), model.scoring.usual_distance
-        levels = mask_levels(base, seen.patch_scores, inspected, float(seen.shift), usual)
+        levels = mask_levels(base, fine, seen.patch_scores, inspected, float(seen.shift), usual)
     mask = anomaly_map >= layout.to_image(np.minimum(levels, HIGHEST_SHARE * anomaly_map.max()))
     settings = model.settings
     if settings.fill:

@@ -13,7 +13,7 @@ from superad.imaging.decoding import ImageSource
 from superad.imaging.finding import find_images
 from superad.imaging.masks import read_mask
 from superad.imaging.sources import ImageSources, name_sources
-from superad.judging import judge, outline
+from superad.judging import judge
 from superad.measuring import Gauge
 from superad.model import Model
 from superad.progress import Progress, track
@@ -62,8 +62,7 @@ def place_thresholds(
     overlap, total = np.zeros(len(LEVEL_FACTORS)), np.zeros(len(LEVEL_FACTORS))
     for name, source, mask in track(defects, "Measuring the defects", progress):
         image = read(source)
-        view = gauge.look(image)
-        seen = gauge.measure(view)
+        seen = gauge.measure(gauge.look(image))
         found = judge(model, image, seen, model.threshold)
         if found.reason not in (None, "defect"):
             notes.append(f"The defect {name} fails the frame check ({found.reason}).")
@@ -81,7 +80,7 @@ def place_thresholds(
             truth = _truth(mask, name, image)
             for index, factor in enumerate(LEVEL_FACTORS):
                 trial = replace(model, mask_level=factor * model.mask_level)
-                marked = outline(trial, view.layout, found.anomaly_map, seen, seen.score)
+                marked = judge(trial, image, seen, MARGIN * seen.score).mask
                 overlap[index] += (marked & truth).sum()
                 total[index] += marked.sum() + truth.sum()
     thresholds = [*filter(None, [model.threshold]), *(MARGIN * each.score for each in lessons)]

@@ -28,7 +28,7 @@ def add_map_and_mask(
     roi = None if model.roi is None else graph.constant(scale_mask(model.roi, layout.image))
     if roi:
         anomaly_map = graph.op("Where", roi, anomaly_map, 0.0)
-    levels = _levels(graph, model, layout, patch_scores, shift)
+    levels = _levels(graph, model, layout, fine, patch_scores, shift)
     highest = graph.chain(anomaly_map, ("ReduceMax",), ("Mul", outlines.HIGHEST_SHARE))
     levels = pictures.enlarge(graph, graph.op("Min", levels, highest), layout.image)
     mask = graph.chain(anomaly_map, ("GreaterOrEqual", levels), ("And", has_defect))
@@ -69,14 +69,20 @@ def _sharpen(graph: Graph, layout: Layout, patch_scores: str, working: str) -> s
     return graph.chain(guided, *blend, ("Mul", gain), ("Relu",))
 
 
-def _levels(graph: Graph, model: Model, layout: Layout, patch_scores: str, shift: str) -> str:
+def _levels(
+    graph: Graph, model: Model, layout: Layout, fine: str, patch_scores: str, shift: str
+) -> str:
     base = model.mask_level or model.threshold
     if not model.scoring:
         return graph.constant(np.full((1, 1, *layout.grid), base))
     inspected, side = inspected_cells(layout, model.roi), outlines.PEAK_BOX
     values = pictures.pick(graph, patch_scores, inspected)
     own = pictures.rank_value(graph, values, int(inspected.sum()), outlines.OWN_QUANTILE)
-    peaks = graph.op("MaxPool", patch_scores, kernel_shape=[side] * 2, pads=[side // 2] * 4)
+    highest = graph.op(
+        "MaxPool", fine, kernel_shape=[outlines.FINE] * 2, strides=[outlines.FINE] * 2
+    )
+    risen = graph.chain(shift, ("Sub", model.scoring.usual_distance / 2), ("Relu",))
+    peaks = graph.op("MaxPool", highest, kernel_shape=[side] * 2, pads=[side // 2] * 4)
     return graph.chain(
         peaks,
         ("Sub", graph.op("Mul", own, outlines.TOWERING)),
@@ -84,5 +90,5 @@ def _levels(graph: Graph, model: Model, layout: Layout, patch_scores: str, shift
         ("Add", base),
         ("Min", graph.op("Mul", peaks, outlines.TIGHTEST)),
         ("Max", base),
-        ("Add", graph.chain(shift, ("Sub", model.scoring.usual_distance / 2), ("Relu",))),
+        ("Add", graph.op("Mul", risen, outlines.SHIFT_GAIN)),
     )

@@ -15,7 +15,7 @@ from superad.method.scoring import rank_value
 FINE = 7
 """Cells of the fine map along a patch. The boxes below are in these cells."""
 # A guided filter moves the map's slopes onto the image's edges.
-GUIDE_BOX, GUIDED_SHARE, FLAT = 21, 0.6, 1e-4
+GUIDE_BOX, GUIDED_SHARE, FLAT = 29, 0.7, 1e-4
 # Within a suspect patch, what stands out from its surroundings is the likelier defect.
 SPOT_BOX, SURROUND_BOX, NORM_BOX = 3, 15, 25
 SALIENCE_GAIN, MOST_SALIENCE, NOISE = 0.1, 3.0, 1e-3
@@ -24,7 +24,9 @@ SALIENCE_GAIN, MOST_SALIENCE, NOISE = 0.1, 3.0, 1e-3
 GOOD_QUANTILE, BASE_SHARE = 0.999, 0.85
 # Patches near a sharp defect score high too, so near a peak that towers over the image's own
 # high values, the level rises with the peak, up to the TIGHTEST share of it.
-PEAK_BOX, OWN_QUANTILE, TOWERING, PEAK_GAIN, TIGHTEST = 7, 0.95, 1.5, 0.85, 0.7
+PEAK_BOX, OWN_QUANTILE, TOWERING, PEAK_GAIN, TIGHTEST = 7, 0.95, 1.5, 0.85, 0.65
+# An image that has risen as a whole is noisier as well.
+SHIFT_GAIN = 0.5
 # However high the level, a failed part's highest point is marked.
 HIGHEST_SHARE = 0.9
 
@@ -50,14 +52,14 @@ def sharpen(patch_scores: Floats, guide: Floats) -> Floats:
 
 
 def mask_levels(
-    base: float, patch_scores: Floats, inspected: Mask, shift: float, usual: float
+    base: float, fine: Floats, patch_scores: Floats, inspected: Mask, shift: float, usual: float
 ) -> Floats:
     """For each patch, the map value from which its pixels are marked."""
-    peaks = cv2.dilate(patch_scores, np.ones((PEAK_BOX, PEAK_BOX), np.uint8))
+    highest = fine.reshape(len(patch_scores), FINE, -1, FINE).max(axis=(1, 3))
+    peaks = cv2.dilate(highest, np.ones((PEAK_BOX, PEAK_BOX), np.uint8))
     towering = peaks - TOWERING * rank_value(patch_scores[inspected], OWN_QUANTILE)
     levels = np.maximum(base, np.minimum(base + PEAK_GAIN * towering, TIGHTEST * peaks))
-    # An image that has risen as a whole is noisier as well.
-    return np.asarray(levels + max(0, shift - usual / 2), np.float32)
+    return np.asarray(levels + SHIFT_GAIN * max(0, shift - usual / 2), np.float32)
 
 
 def _box(values: NDArray[np.floating[Any]], side: int) -> Floats:
