@@ -11,7 +11,7 @@ from support import marked, save, weave
 
 from superad import DatasetError, Detector
 from superad.fitting import bank_building, views
-from superad.method.thresholds import promised_rate, threshold_for
+from superad.method.thresholds import promised_rate, suspect_bar, threshold_for
 from superad.summary import describe, promise
 
 QUICK = {"short_side": 168}
@@ -106,6 +106,11 @@ def test_a_scratched_good_image_is_named_and_teaches_nothing(
     assert fitted.teach(good=scratched).predict(scratched).passed
 
 
+def test_a_wide_spread_does_not_hide_a_suspect():
+    scores = np.array([5, 6, 6, 6, 7, 7, 8, 8, 8, 10, 10, 13, 30], np.float32)
+    assert 13 < suspect_bar(scores) < 30
+
+
 def test_a_black_frame_among_the_good_does_not_make_black_frames_good(detector, good_files):
     black = np.zeros((224, 224, 3), np.uint8)
     fitted = Detector.fit([*good_files[:9], black], **QUICK)
@@ -122,16 +127,16 @@ def test_a_variant_with_a_few_examples_is_kept(detector, good_files):
 
 
 def test_a_lone_image_of_another_scene_is_named_and_kept(detector, good_files):
-    def at_high_gain(index):
-        noise = np.random.default_rng(index).normal(0, 30, (224, 224, 3))
-        return (detector.read(good_files[index]) + noise).clip(0, 255).astype(np.uint8)
+    def behind_gauze(index):
+        gauze = weave(index, 224, 224).astype(int) - 130
+        return (detector.read(good_files[index]) + gauze).clip(0, 255).astype(np.uint8)
 
     without = Detector.fit(good_files[:12], **QUICK)
-    fitted = Detector.fit([*good_files[:12], at_high_gain(13)], **QUICK)
+    fitted = Detector.fit([*good_files[:12], behind_gauze(13)], **QUICK)
     assert [each.is_variant for each in fitted.model.good_set.suspects] == [True]
     assert any("kept as variants" in line for line in describe(fitted.model))
     assert fitted.threshold < 1.1 * without.threshold
-    assert fitted.predict(at_high_gain(14)).score < 0.6 * without.predict(at_high_gain(14)).score
+    assert fitted.predict(behind_gauze(14)).score < 0.6 * without.predict(behind_gauze(14)).score
 
 
 def test_the_bank_is_bounded_draws_on_all_images_and_needs_no_disk(monkeypatch):

@@ -119,11 +119,9 @@ class _Builder:
                 graph, graph.ops(2, "TopK", pictures.pick(graph, plane, inspected), count)[0]
             )
 
-        score, shift = top_mean(distances), graph.constant(0.0)
-        if known:
-            values = pictures.pick(graph, distances, inspected)
-            median = pictures.rank_value(graph, values, int(inspected.sum()), 0.5)
-            shift = graph.chain(median, ("Sub", known.usual_distance), ("Relu",))
+        score, values = top_mean(distances), pictures.pick(graph, distances, inspected)
+        median = pictures.rank_value(graph, values, int(inspected.sum()), 0.5)
+        shift = graph.chain(median, ("Sub", known.usual_distance if known else np.inf), ("Relu",))
         if known and known.arrangement:
             misplaced = pictures.enlarge(
                 graph, self._left_over(layers, known.arrangement), self.layout.grid

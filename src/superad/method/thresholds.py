@@ -10,8 +10,9 @@ from superad.arrays import Floats
 FEWEST_AUDITED = 6
 # A suspect lies this many interquartile ranges above the upper quartile of the logarithms...
 SUSPECT_SPREADS = 3.0
-# ...and, since very regular parts have almost no spread, at least this far above the median.
-SUSPECT_FACTOR = 1.5
+# ...but between these multiples of the median: regular parts have almost no spread, and the spread
+# of a few images can be wide by chance.
+SUSPECT_FACTORS = (1.5, 2.5)
 
 
 def threshold_for(scores: Floats, rate: float) -> float:
@@ -30,4 +31,5 @@ def suspect_bar(scores: Floats) -> float:
     if len(scores) < FEWEST_AUDITED:
         return math.inf
     low, middle, high = np.quantile(np.log(np.maximum(scores, 1e-9)), (0.25, 0.5, 0.75))
-    return math.exp(max(high + SUSPECT_SPREADS * (high - low), middle + math.log(SUSPECT_FACTOR)))
+    factor = math.exp(high + SUSPECT_SPREADS * (high - low) - middle)
+    return math.exp(middle) * float(np.clip(factor, *SUSPECT_FACTORS))
