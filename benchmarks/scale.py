@@ -19,7 +19,6 @@ import psutil
 from common import seconds, surface
 
 from superad import Detector
-from superad.modelfile import model_bytes
 
 SMALL = 140
 
@@ -38,10 +37,12 @@ def fit_on(count, side):
         taken, peak = perf_counter() - started, peak_gb()
         one = median(seconds(detector.predict, Path(folder, "0.png")) for _ in range(15))
         assert detector.engine is warm.engine
+        detector.save(Path(folder, "m.superad"))
+        size = Path(folder, "m.superad").stat().st_size
     return (
         f"fit on {count} of {side} px: {taken:.0f} s, or {taken / one / count:.2f} N predictions of "
         f"{one:.3f} s; peak {peak:.2f} GB; "
-        f"file {len(model_bytes(detector.model)) / 1e6:.0f} MB"
+        f"file {size / 1e6:.0f} MB"
     )
 
 

@@ -11,14 +11,13 @@ from superad.errors import OutputError
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
-    """Yield a file that takes the place of `path` once it is complete and on the disk."""
-    draft = path.parent / f".{secrets.token_hex(6)}.part"
+def drafting(path: Path) -> Iterator[Path]:
+    """Yield a path whose file takes the place of `path` once it is complete and on the disk."""
+    draft = _draft_of(path)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with draft.open("wb") as file:
-            yield file
-            file.flush()
+        yield draft
+        with draft.open("r+b") as file:
             os.fsync(file.fileno())
         draft.replace(path)
     except OSError as error:
@@ -26,6 +25,12 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     finally:
         with suppress(OSError):
             draft.unlink()
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    with drafting(path) as draft, draft.open("wb") as file:
+        yield file
 
 
 def write_file(path: Path, content: bytes | str) -> None:
@@ -41,10 +46,14 @@ def check_writable(path: Path) -> None:
     """Find out before long work, not after it."""
     if path.is_dir():
         raise OutputError(f"{path} is a folder. Name the file to write.")
-    probe = path.parent / f".{secrets.token_hex(6)}.part"
+    probe = _draft_of(path)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         probe.touch()
         probe.unlink()
     except OSError as error:
         raise OutputError(f"{path} cannot be written: {error.strerror}.") from error
+
+
+def _draft_of(path: Path) -> Path:
+    return path.parent / f".{secrets.token_hex(6)}.part"

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save
+from safetensors.numpy import save_file
 
+from superad.atomic import drafting
 from superad.errors import ModelFileError
 
 FORMAT_VERSION = 1
@@ -25,7 +26,9 @@ def checksum(description: str, tensors: dict[str, NDArray[Any]], version: str) -
     return digest.hexdigest()
 
 
-def container_bytes(description: dict[str, Any], tensors: dict[str, NDArray[Any]]) -> bytes:
+def write_container(
+    path: Path, description: dict[str, Any], tensors: dict[str, NDArray[Any]]
+) -> None:
     # safetensors writes an array's memory as it lies, whatever its strides say.
     tensors = {name: np.ascontiguousarray(tensor) for name, tensor in tensors.items()}
     text, version = json.dumps(description, allow_nan=False), str(FORMAT_VERSION)
@@ -35,7 +38,14 @@ def container_bytes(description: dict[str, Any], tensors: dict[str, NDArray[Any]
         "checksum": checksum(text, tensors, version),
         "model": text,
     }
-    return save(tensors, metadata)
+    with drafting(path) as draft:
+        draft.touch()
+        mode = draft.stat().st_mode
+        try:
+            save_file(tensors, draft, metadata)
+        except SafetensorError as error:  # Its name for a full disk, too.
+            raise OSError(str(error)) from error
+        draft.chmod(mode)  # safetensors leaves a file that only its owner can read.
 
 
 def read_container(path: Path) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:

@@ -3,21 +3,16 @@
 from dataclasses import replace
 from pathlib import Path
 
-from superad.atomic import write_file
-from superad.container import container_bytes, read_container
+from superad.container import read_container, write_container
 from superad.engines.backbones import CONFIG, Backbone, find_backbone, unpack_backbone
 from superad.errors import EngineError, ModelFileError
 from superad.model import Model, Weights
 from superad.packing import Tensors, pack, unpack
 
 
-def model_bytes(model: Model) -> bytes:
-    tensors: Tensors = {}
-    return container_bytes(pack(model, tensors), tensors)
-
-
 def write_model(path: Path, model: Model) -> None:
-    write_file(path, model_bytes(model))
+    tensors: Tensors = {}
+    write_container(path, pack(model, tensors), tensors)
 
 
 def read_model(path: Path) -> Model:

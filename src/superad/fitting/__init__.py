@@ -88,8 +88,8 @@ def _audit(
     for _ in range(AUDIT_ROUNDS if settings.audit else 0):
         found = find_suspects(views, held, groups, suspects)
         suspects |= found
-        defective = [image for image, suspect in suspects.items() if not suspect.is_variant]
-        spoiled = np.isin(groups, groups[defective])
+        variants = [image for image, suspect in suspects.items() if suspect.is_variant]
+        spoiled = np.isin(groups, groups[list(suspects.keys() - variants)])
         if not (found and settings.acts_on_audit):
             break
         if spoiled[bank.source].all():
@@ -101,7 +101,9 @@ def _audit(
         trusted = np.flatnonzero(~np.isin(groups, groups[list(suspects)])).tolist()
         scores = held.scores()
         highest = sorted(trusted, key=lambda image: -scores.get(image, 0))[:RESCORED]
-        held.measure(highest, bank, trusted, "Scoring again without the suspects", progress)
+        held.measure(
+            highest, bank, trusted, "Scoring again without the suspects", progress, variants
+        )
     return bank, trusted, suspects
 
 

@@ -21,6 +21,7 @@ FEWEST_EXAMPLES, MOST_EXAMPLES = 8, 96
 # Parts count as aligned if mixing other good images leaves less than this share of a frame's
 # variety unexplained. Parts in a fixture leave 1 to 3%, loose parts and textures 6% or more.
 ALIGNED = 0.04
+HIGH = 0.95
 
 
 class HeldOut:
@@ -41,11 +42,13 @@ class HeldOut:
         trusted: Sequence[int],
         step: str,
         progress: Progress | None,
+        variants: Sequence[int] = (),
     ) -> None:
-        """Compare these images with the bank, and with the arrangement of the trusted ones."""
+        """Compare these images with the bank, and with the trusted ones' and the variants' sketches."""
         engine, groups = self._views.engine, self._groups
         placed = engine.place(bank.vectors)
         examples = spread(list({groups[each]: each for each in trusted}.values()), MOST_EXAMPLES)
+        examples += variants
         # A later round corrects a few scores. It must measure them as the first did the others.
         first_round = not self._distances
         is_used = not self._settings.is_paper if first_round else bool(self._left_over)
@@ -67,7 +70,7 @@ class HeldOut:
                     drawn, groups[examples] == groups[image]
                 )
         if not self._settings.is_paper:
-            self.scoring = self._scoring(arrangement)
+            self.scoring = self._scoring(arrangement, trusted)
 
     def scores(self) -> dict[int, float]:
         return {image: self.result(image)[0] for image in self._distances}
@@ -101,18 +104,22 @@ class HeldOut:
         variety = sketches.var(axis=(0, 1)).sum()
         return arrangement if left < ALIGNED * variety or not if_aligned else None
 
-    def _scoring(self, arrangement: Arrangement | None) -> Scoring:
-        """Scale the arrangement so that it scores good images as high as the bank does."""
+    def _scoring(self, arrangement: Arrangement | None, trusted: Sequence[int]) -> Scoring:
+        """Scale the arrangement so that its high scores of good images match the bank's.
+
+        Its scores vary far more, so matching the medians would lift the threshold above the
+        small defects that the bank can see.
+        """
         unscaled, medians, by_bank, by_arrangement = Scoring(np.inf, None), [], [], []
-        for image, distances in self._distances.items():
-            inspected = self._views.inspected(image)
+        for image in filter(self._distances.__contains__, trusted):
+            distances, inspected = self._distances[image], self._views.inspected(image)
             medians.append(rank_value(distances[inspected], 0.5))
             if arrangement:
                 by_bank.append(top_mean(distances[inspected], top_count(inspected, False)))
                 alone = score_patches(distances * 0, self._left_over[image], inspected, unscaled)
                 by_arrangement.append(alone[0])
         if arrangement:
-            gain = np.median(by_bank) / max(np.median(by_arrangement), 1e-9)
+            gain = np.quantile(by_bank, HIGH) / max(np.quantile(by_arrangement, HIGH), 1e-9)
             arrangement = replace(arrangement, gain=float(gain))
         # With nothing to hold out, no image can be said to have risen. Distances end at 2.
         return Scoring(float(np.median(medians)) if medians else 2.0, arrangement)

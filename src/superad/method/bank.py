@@ -20,7 +20,7 @@ class Bank:
     def of(cls, vectors: Halves, patches: Ints, source: int, rotation: int = 0) -> "Bank":
         """Some of one image's (layers, patches, width) vectors."""
         origins = np.stack(np.broadcast_arrays(source, rotation, patches), axis=1)
-        return cls(vectors[:, patches], origins.astype(np.int32))
+        return cls(vectors.take(patches, axis=1), origins.astype(np.int32))
 
     @classmethod
     def joined(cls, banks: Sequence["Bank"]) -> "Bank":
@@ -31,7 +31,7 @@ class Bank:
         return len(self.origins)
 
     def only(self, entries: Ints | Mask) -> "Bank":
-        return Bank(np.ascontiguousarray(self.vectors[:, entries]), self.origins[entries])
+        return Bank(self.vectors.take(np.arange(len(self))[entries], axis=1), self.origins[entries])
 
     @property
     def source(self) -> NDArray[np.int32]:

@@ -1,6 +1,7 @@
 """The HTTP API. Each route is one call to the station."""
 
 import hmac
+import tempfile
 from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated, Any
@@ -14,7 +15,6 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.exceptions import HTTPException
 
 from superad.errors import EngineError, LessonError, OutputError, SuperADError
-from superad.modelfile import model_bytes
 from superad.spreadsheet import csv_lines
 from superad.station import schemas
 from superad.station.guard import COOKIE, refusal, session_value
@@ -150,7 +150,9 @@ def _models(station: Station) -> APIRouter:
     @router.get("/versions/current/file", response_class=Response)
     def download_model() -> Response:
         """The active model with all that it has been taught, for predict or export."""
-        content = model_bytes(station.shelf.active.detector.model)
+        with tempfile.TemporaryDirectory() as folder:
+            station.shelf.active.detector.save(path := Path(folder, "taught.superad"))
+            content = path.read_bytes()
         headers = {"Content-Disposition": 'attachment; filename="taught.superad"'}
         return Response(content, media_type="application/octet-stream", headers=headers)
 

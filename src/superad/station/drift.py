@@ -36,7 +36,7 @@ def drift_of(model: Model, recent: Sequence[sqlite3.Row]) -> Drift:
         for low, high in [np.quantile(values, (0.1, 0.9))]
     }
     window = recent[-WINDOW:]
-    warnings = _movements(series, window) if len(window) >= FEWEST else []
+    warnings = _movements(series, window, model.threshold or 0) if len(window) >= FEWEST else []
     defects = sum(row["reason"] == "defect" for row in window)
     drifting = bool(warnings)
     defect_run = not drifting and len(window) >= FEWEST and 2 * defects > len(window)
@@ -51,7 +51,9 @@ def drift_of(model: Model, recent: Sequence[sqlite3.Row]) -> Drift:
     )
 
 
-def _movements(series: dict[str, Series], window: Sequence[sqlite3.Row]) -> list[str]:
+def _movements(
+    series: dict[str, Series], window: Sequence[sqlite3.Row], threshold: float
+) -> list[str]:
     warnings = []
     for name, (less, more, causes) in _WORDS.items():
         now = np.median([row[name] for row in window])
@@ -59,6 +61,6 @@ def _movements(series: dict[str, Series], window: Sequence[sqlite3.Row]) -> list
             word = less if now < series[name].low else more
             warnings.append(f"Drift: images are {word} than the good set. Check {causes}.")
     passed = [row["score"] for row in window if row["verdict"] == "pass"]
-    if len(passed) >= FEWEST and np.median(passed) > series["score"].high > 0:
+    if len(passed) >= FEWEST and np.median(passed) > (series["score"].high + threshold) / 2:
         warnings.append("Drift: even passing parts score higher than the good set did.")
     return warnings
