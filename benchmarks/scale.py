@@ -40,8 +40,8 @@ def fit_on(count, side):
         detector.save(Path(folder, "m.superad"))
         size = Path(folder, "m.superad").stat().st_size
     return (
-        f"fit on {count} of {side} px: {taken:.0f} s, or {taken / one / count:.2f} N predictions of "
-        f"{one:.3f} s; peak {peak:.2f} GB; "
+        f"fit on {count} of {side} px: {taken:.0f} s, or {taken / one / count:.2f} N "
+        f"predictions of {one:.3f} s; peak {peak:.2f} GB; "
         f"file {size / 1e6:.0f} MB"
     )
 

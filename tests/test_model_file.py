@@ -5,6 +5,7 @@ import os
 import pickle
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -111,3 +112,11 @@ write_model(pathlib.Path(sys.argv[2]), read_model(pathlib.Path(sys.argv[1])))
 """
     assert subprocess.call([sys.executable, "-c", code, model_file, tmp_path / "m.superad"]) == 9
     assert read_model(tmp_path / "m.superad").id == paper.model.id
+
+
+def test_a_model_of_format_1_opens_whole_and_gives_its_scores():
+    detector = Detector.load(Path(__file__).parent / "data/format-1.superad", precision="float32")
+    checks = detector.self_check()
+    assert [check.ok for check in checks] == [True] * 5
+    assert checks[-1].score == pytest.approx(detector.model.lessons[-1].score, rel=0.02)
+    assert [lesson.picture.name for lesson in detector.model.lessons] == ["stamp", "stain"]

@@ -51,7 +51,7 @@ def promise(model: Model) -> str:
             f" {len(scores)} distinct images can promise no less than {100 * least:.2g}%, and "
             f"{100 * asked:g}% takes {math.ceil(1 / asked) - 1}."
         )
-    if len(scores) < good.distinct:
+    if good.suspects and model.settings.acts_on_audit:
         text += " The figure includes parts like the suspects, in case those are good."
     return text
 
@@ -60,7 +60,8 @@ def expected_rejects(model: Model) -> float:
     """The share of good parts that the fitted threshold rejects, if every suspect was good."""
     good = model.good_set
     rate, kept = model.settings.false_reject_rate, len(good.scores)
-    return 1 - (1 - promised_rate(kept, rate)) * (kept + 1) / (good.distinct + 1)
+    among = good.distinct if good.suspects and model.settings.acts_on_audit else kept
+    return 1 - (1 - promised_rate(kept, rate)) * (kept + 1) / (among + 1)
 
 
 def audit_lines(model: Model) -> list[str]:

@@ -15,7 +15,6 @@ from superad.errors import LessonError, SuperADError
 app = App(
     name="superad",
     help="Find defects in photographs of manufactured parts, from good parts alone.",
-    help_format="plaintext",
     default_parameter=Parameter(negative_iterable=()),
     result_action="return_value",
     suppress_keyboard_interrupt=False,

@@ -44,7 +44,7 @@ class HeldOut:
         progress: Progress | None,
         variants: Sequence[int] = (),
     ) -> None:
-        """Compare these images with the bank, and with the trusted ones' and the variants' sketches."""
+        """Compare these images with the bank, and with the trusted images and the variants."""
         engine, groups = self._views.engine, self._groups
         placed = engine.place(bank.vectors)
         examples = spread(list({groups[each]: each for each in trusted}.values()), MOST_EXAMPLES)
