@@ -76,6 +76,7 @@ SPOILED = {
     "white": (lambda image: image | 255, "exposure"),
     "dark": (lambda image: image // 6, "exposure"),
     "blown out": (lambda image: cv2.convertScaleAbs(image, alpha=6), "exposure"),
+    "glaring": (lambda image: cv2.convertScaleAbs(image, alpha=2.2), "exposure"),
     "blurred": (lambda image: cv2.GaussianBlur(image, (0, 0), 5), "focus"),
     "empty": (lambda _: empty_belt(), "no_part"),
 }

@@ -36,6 +36,7 @@ def test_the_default_recipe_exports_with_its_verdict_whole(tmp_path, cli, detect
     assert {node.domain for node in onnx.load(tmp_path / "m.onnx").graph.node} == {""}
     images = [detector.read(path) for path in (parts / "test").glob("*/*.png")]
     spoiled = [good * 0, good | 255, cv2.GaussianBlur(good, (0, 0), 5), marked(good, 112, 45)]
+    spoiled.append(cv2.convertScaleAbs(good, alpha=2.2))
     assert_parity(taught, tmp_path / "m.onnx", images + spoiled)
 
 

@@ -177,7 +177,8 @@ class _Builder:
             limits.bounds,
         )
         outside = graph.op("Or", graph.op("Less", frame, least), graph.op("Greater", frame, most))
-        fault = graph.op("Greater", self._count(outside), 0.0)
+        glaring = graph.op("Equal", self._count(graph.op("LessOrEqual", frame, limits.glare)), 0.0)
+        fault = graph.chain(self._count(outside), ("Greater", 0.0), ("Or", glaring))
         if not len(limits.floors):
             return fault
         lost = graph.chain(

@@ -17,6 +17,8 @@ CLIPPED_ABOVE = 249.9
 DETAIL_BOXES = (3, 7)
 # Limits, as multiples of the good images' extremes. Lamps and exposures differ by up to about 2.
 DARKEST, BRIGHTEST, SOFTEST = 0.4, 2.5, 0.4
+# Clipping holds a blown frame's mean down. So this is enough, if this much more of it is white.
+GLARING, MORE_CLIPPED = 1.45, 0.1
 
 # A landmark is a kind of patch that every good image shows somewhere. It is lost if its best match
 # falls to this share of the worst among them.
@@ -42,9 +44,17 @@ class FrameLimits:
         most = [BRIGHTEST * self.high[BRIGHTNESS], np.inf, (2 + self.high[CLIPPED]) / 3]
         return np.array(least, np.float32), np.array(most, np.float32)
 
+    @property
+    def glare(self) -> Floats:
+        """A frame that lies above all three of these is blown out."""
+        limits = [GLARING * self.high[BRIGHTNESS], -1, self.high[CLIPPED] + MORE_CLIPPED]
+        return np.array(limits, np.float32)
+
     def fault(
         self, frame: Floats, presence: Floats, has_defect: bool
     ) -> Literal["no_part", "exposure", "focus"] | None:
+        if (frame[:SURROUND] > self.glare).all():
+            return "exposure"
         least, most = self.bounds
         outside = (frame[:SURROUND] < least) | (frame[:SURROUND] > most)
         if outside[BRIGHTNESS] or outside[CLIPPED]:
