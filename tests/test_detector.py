@@ -169,7 +169,7 @@ def test_memory_stays_flat_over_many_predictions_and_loads(tmp_path):
     def memory_after(loads):
         for _ in range(loads):
             loaded = Detector.load(tmp_path / "m.superad")
-            for seed in range(25):
+            for seed in range(100):
                 loaded.predict(weave(seed, 28, 28))
         gc.collect()
         return psutil.Process().memory_info().rss

@@ -67,6 +67,7 @@ def _outline(
     if model.scoring:
         inspected, usual = inspected_cells(layout, model.roi), model.scoring.usual_distance
         levels = mask_levels(base, fine, seen.patch_scores, inspected, float(seen.shift), usual)
+    levels *= model.mask_gain
     mask = anomaly_map >= layout.to_image(np.minimum(levels, HIGHEST_SHARE * anomaly_map.max()))
     settings = model.settings
     if settings.fill:

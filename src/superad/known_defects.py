@@ -76,17 +76,17 @@ def place_thresholds(
             )
         )
         lessons = sorted(lessons, key=lambda each: each.score)[:KEPT]
-        if mask and model.mask_level:
+        if mask:
             truth = _truth(mask, name, image)
             for index, factor in enumerate(LEVEL_FACTORS):
-                trial = replace(model, mask_level=factor * model.mask_level)
+                trial = replace(model, mask_gain=factor)
                 marked = judge(trial, image, seen, MARGIN * seen.score).mask
                 overlap[index] += (marked & truth).sum()
                 total[index] += marked.sum() + truth.sum()
     thresholds = [*filter(None, [model.threshold]), *(MARGIN * each.score for each in lessons)]
-    if overlap.any() and model.mask_level:
+    if overlap.any():
         factor = LEVEL_FACTORS[(overlap / total).argmax()]
-        model = replace(model, mask_level=float(factor * model.mask_level))
+        model = replace(model, mask_gain=float(factor))
     good_set = replace(model.good_set, notes=(*notes, *model.good_set.notes))
     threshold = min(thresholds) if model.threshold else None
     return replace(model, threshold=threshold, lessons=tuple(lessons), good_set=good_set)

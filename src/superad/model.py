@@ -108,6 +108,8 @@ class Model:
     mask_level: float | None
     """The map value from which a failed part is marked."""
     good_set: GoodSet
+    mask_gain: float = 1.0
+    """Multiplies every mask level. Defects with masks, given at fit, set it."""
     lessons: tuple[Lesson, ...] = ()
     weights: Weights | None = None
 

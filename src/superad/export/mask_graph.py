@@ -29,6 +29,7 @@ def add_map_and_mask(
     if roi:
         anomaly_map = graph.op("Where", roi, anomaly_map, 0.0)
     levels = _levels(graph, model, layout, fine, patch_scores, shift)
+    levels = graph.op("Mul", levels, model.mask_gain)
     highest = graph.chain(anomaly_map, ("ReduceMax",), ("Mul", outlines.HIGHEST_SHARE))
     levels = pictures.enlarge(graph, graph.op("Min", levels, highest), layout.image)
     mask = graph.chain(anomaly_map, ("GreaterOrEqual", levels), ("And", has_defect))
