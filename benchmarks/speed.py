@@ -17,7 +17,7 @@ from superad import Detector
 from superad.deploy.batch import local_workers, run_batch
 from superad.deploy.job import Job
 from superad.deploy.timing import time_stages
-from superad.engines.graph import Graph
+from superad.engines.openvino_graph import OpenVinoGraph
 from superad.engines.openvino_import import import_openvino
 from superad.evaluation.datasets import read_category
 
@@ -39,19 +39,11 @@ def in_turns(**timers):
 
 def matrix_product():
     """The engine's runtime on a product that does nothing else, and its operations."""
-    graph, size = Graph("product"), 2048
-    left = np.ones((size, size), np.float32)
-    graph.output(
-        "y",
-        graph.op("MatMul", graph.input("x", np.float32, [size] * 2), left),
-        np.float32,
-        [size] * 2,
-    )
-    core = import_openvino().Core()
+    graph, size = OpenVinoGraph(), 2048
+    left = np.random.default_rng(0).normal(size=(size, size)).astype(np.float32)
+    model = graph.model([graph.op("MatMul", graph.input(np.float32, [size, size]), left)])
     hint = {"INFERENCE_PRECISION_HINT": "bf16" if "bfloat16" in engine.description else "f32"}
-    request = core.compile_model(
-        core.read_model(graph.model.SerializeToString()), "CPU", hint
-    ).create_infer_request()
+    request = import_openvino().Core().compile_model(model, "CPU", hint).create_infer_request()
     return lambda: request.infer([left], share_inputs=True, share_outputs=True), 2 * size**3
 
 
@@ -96,7 +88,7 @@ with tempfile.TemporaryDirectory() as name:
     layout = paper.model.geometry.layout(paper.read(files[0]).shape[:2])
     tiles, bank = (
         layout.tiles(layout.resize(paper.read(files[0]))),
-        engine.place(paper.model.bank.vectors),
+        engine.index(paper.model.bank.vectors),
     )
     alone = sum(
         seconds(lambda: engine.nearest(engine.encode(tiles, layout.kept()).patches, bank))

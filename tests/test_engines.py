@@ -59,15 +59,29 @@ def test_the_position_table_is_resampled_as_the_models_were_trained(grid, regist
 
 
 @pytest.mark.parametrize("device", ["cpu", "torch-cpu", CUDA])
-def test_the_blocked_search_finds_what_brute_force_does(device):
+@pytest.mark.parametrize("share_barred", [0, 0.3, 0.999])
+def test_a_search_is_exact_where_a_score_is_made_and_never_too_near(device, share_barred):
+    """Random vectors form no clusters, so this is the CPU search's worst case."""
     engine = open_engine(find_backbone("small"), Runtime(device=device, precision="float32"))
     random = np.random.default_rng(0)
-    queries, bank = (unit(random.normal(size=(2, count, 48))) for count in (2100, 2500))
-    barred = random.random(2500) < 0.3
-    matches = engine.nearest(engine.place(queries), engine.place(bank), barred)
-    distances = 1 - queries @ bank.transpose(0, 2, 1) + 9 * barred
-    assert np.abs(matches.distances - distances.min(axis=2)).max() < 1e-5
-    assert (matches.entries == distances.argmin(axis=2)).mean() > 0.999
+    queries, bank = (unit(random.normal(size=(2, count, 48))) for count in (4200, 4500))
+    barred = random.random(4500) < share_barred
+    matches = engine.nearest(engine.place(queries), engine.index(bank), barred)
+    truth = (1 - queries @ bank[:, ~barred].mT).min(axis=2)
+    assert not barred[matches.entries].any()
+    assert (matches.distances > truth - 1e-5).all()
+    matched = np.take_along_axis(bank, matches.entries[..., None], axis=1)
+    assert np.abs(1 - (matched * queries).sum(axis=2) - matches.distances).max() < 1e-5
+    found, true = (np.sort(each.mean(axis=0))[-42:] for each in (matches.distances, truth))
+    assert np.abs(found - true).max() < 1e-5
+
+
+def test_the_clusters_change_a_real_map_by_under_one_per_cent(detector, rusty):
+    engine, bank = detector.engine, detector.model.bank.vectors
+    queries = engine.fetch(detector.gauge.look(rusty).features.patches)
+    truth = (1 - queries @ bank.astype(np.float32).mT).min(axis=2)
+    found = engine.nearest(queries, engine.index(bank)).distances
+    assert np.abs(found - truth).mean() < 0.01 * truth.mean()
 
 
 @pytest.mark.parametrize("device", ["torch-cpu", CUDA])

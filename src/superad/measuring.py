@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 
 from superad.arrays import Floats, Halves, Ints, Mask, Pixels
-from superad.engines.interface import Engine, Features, Vectors
+from superad.engines.interface import Engine, Features, Index
 from superad.errors import EngineError
 from superad.imaging.layout import Layout
 from superad.imaging.masks import cells_touched
@@ -69,27 +69,33 @@ def look(engine: Engine, layout: Layout, working: Pixels, roi: Mask | None) -> V
 
 
 def patch_distances(
-    engine: Engine, bank: Vectors, view: View, foreground: bool | None, barred: Mask | None = None
+    engine: Engine, bank: Index, view: View, foreground: bool | None, barred: Mask | None = None
 ) -> tuple[Floats, Ints]:
-    """Each patch's mean cosine distance to the bank, and its nearest entry, as (rows, columns)."""
-    grid, features = view.layout.grid, view.features
-    matches = engine.nearest(features.patches, bank, barred)
-    distances = matches.distances.mean(axis=0).reshape(grid)
-    if not np.isfinite(distances).all():
-        raise EngineError("The network gave numbers that are not finite. Try --precision float32.")
+    """Each patch's mean cosine distance to the bank, and its nearest entry, as (rows, columns).
+
+    Both are 0 for the patches that are not looked at.
+    """
+    grid, features, counted = view.layout.grid, view.features, view.inspected
     if foreground:
         tokens = engine.fetch(features.patches[0]) * features.lengths[:, None]
-        distances *= foreground_mask(tokens, grid)
-    return distances, matches.entries[EXPLAINING_LAYER].reshape(grid)
+        front = counted & foreground_mask(tokens, grid)
+        counted = front if front.any() else counted  # Ignoring everything would pass.
+    queries = features.patches if counted.all() else features.patches[:, np.flatnonzero(counted)]
+    distances, entries = np.zeros(grid, np.float32), np.zeros(grid, np.int64)
+    matches = engine.nearest(queries, bank, barred)
+    distances[counted] = matches.distances.mean(axis=0)
+    entries[counted] = matches.entries[EXPLAINING_LAYER]
+    if not np.isfinite(distances).all():
+        raise EngineError("The network gave numbers that are not finite. Try --precision float32.")
+    return distances, entries
 
 
 def landmark_presence(engine: Engine, landmarks: Halves, view: View) -> Floats:
     """Each landmark's highest similarity to the image: the search, the other way round."""
     if not len(landmarks):
         return np.zeros(0, np.float32)
-    last_layer, outside = view.features.patches[-1:], ~view.inspected.ravel()
-    distances = engine.nearest(engine.place(landmarks[None]), last_layer, outside).distances[0]
-    return np.asarray(1 - distances, np.float32)
+    likeness = engine.similarities(engine.place(landmarks[None]), view.features.patches[-1:])[0]
+    return np.asarray(likeness[:, view.inspected.ravel()].max(axis=1), np.float32)
 
 
 class Gauge:
@@ -97,7 +103,7 @@ class Gauge:
 
     def __init__(self, model: Model, engine: Engine) -> None:
         self.model, self.engine = model, engine
-        self._bank = engine.place(model.bank.vectors)
+        self._bank = engine.index(model.bank.vectors)
 
     def look(self, image: Pixels) -> View:
         layout = self.model.geometry.layout((image.shape[0], image.shape[1]))

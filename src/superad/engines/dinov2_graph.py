@@ -1,13 +1,25 @@
-"""DINOv2 as an ONNX graph, built straight from the hub's safetensors file."""
+"""DINOv2 in ONNX's operators, built straight from the hub's safetensors file."""
+
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
+from numpy.typing import DTypeLike
 from safetensors import SafetensorError, safe_open
 
 from superad.arrays import Floats
 from superad.engines.backbones import Backbone
-from superad.engines.graph import Graph
 from superad.engines.interface import IMAGENET_DEVIATION, IMAGENET_MEAN
 from superad.errors import EngineError
+
+Value: TypeAlias = Any
+
+
+class Graph(Protocol):
+    """OpenVINO's graph, for the CPU engine, or an ONNX file's, for export."""
+
+    def op(self, kind: str, *operands: Any, **attributes: Any) -> Value: ...
+
+    def cast(self, value: Value, dtype: DTypeLike) -> Value: ...
 
 
 class Dinov2Graph:
@@ -30,7 +42,7 @@ class Dinov2Graph:
         except SafetensorError as error:
             raise EngineError(f"{self._backbone.weights} cannot be used: {error}.") from error
 
-    def add(self, pixels: str, positions: str) -> list[str]:
+    def add(self, pixels: Value, positions: Value) -> list[Value]:
         """From uint8 (batch, height, width, 3) to one (batch, tokens, width) value per layer.
 
         Tokens are the class token, the registers, then the patches row by row.
@@ -43,7 +55,7 @@ class Dinov2Graph:
                 outputs[block] = self._norm(tokens, "layernorm")
         return [outputs[layer] for layer in self._backbone.layers]
 
-    def _embed(self, pixels: str, positions: str) -> str:
+    def _embed(self, pixels: Value, positions: Value) -> Value:
         op = self._graph.op
         image = op("Sub", self._graph.cast(pixels, np.float32), 255 * np.array(IMAGENET_MEAN))
         image = op("Mul", image, 1 / (255 * np.array(IMAGENET_DEVIATION)))
@@ -62,7 +74,7 @@ class Dinov2Graph:
         batch = op("Concat", op("Shape", pixels, end=1), [1, 1], axis=0)
         return op("Concat", op("Expand", leading, batch), op("Add", patches, positions), axis=1)
 
-    def _block(self, tokens: str, name: str) -> str:
+    def _block(self, tokens: Value, name: str) -> Value:
         op = self._graph.op
         mixed = self._attention(self._norm(tokens, f"{name}.norm1"), f"{name}.attention.attention")
         gain = self.weight(f"{name}.layer_scale1.lambda1")
@@ -71,11 +83,11 @@ class Dinov2Graph:
         gain = self.weight(f"{name}.layer_scale2.lambda1")
         return op("Add", tokens, self._linear(hidden, f"{name}.mlp.fc2", gain))
 
-    def _attention(self, tokens: str, name: str) -> str:
+    def _attention(self, tokens: Value, name: str) -> Value:
         op = self._graph.op
         head_width = self._width // self._heads
 
-        def heads(part: str, order: list[int], gain: float = 1.0) -> str:
+        def heads(part: str, order: list[int], gain: float = 1.0) -> Value:
             flat = self._linear(tokens, f"{name}.{part}", gain)
             return op("Transpose", op("Reshape", flat, [0, 0, self._heads, head_width]), perm=order)
 
@@ -84,12 +96,14 @@ class Dinov2Graph:
         mixed = op("MatMul", attention, heads("value", [0, 2, 1, 3]))
         return op("Reshape", op("Transpose", mixed, perm=[0, 2, 1, 3]), [0, 0, self._width])
 
-    def _linear(self, tokens: str, name: str, gain: Floats | float = 1.0) -> str:
+    def _linear(self, tokens: Value, name: str, gain: Floats | float = 1.0) -> Value:
         """A dense layer. The gain that follows it in the network is folded into its weights."""
-        product = self._graph.op("MatMul", tokens, self.weight(f"{name}.weight").T * gain)
-        return self._graph.op("Add", product, self.weight(f"{name}.bias") * gain)
+        op, weight = self._graph.op, self.weight(f"{name}.weight")
+        weight *= np.reshape(gain, (-1, 1))
+        product = op("MatMul", tokens, op("Transpose", weight, perm=[1, 0]))
+        return op("Add", product, self.weight(f"{name}.bias") * gain)
 
-    def _norm(self, tokens: str, name: str) -> str:
+    def _norm(self, tokens: Value, name: str) -> Value:
         scale, bias = self.weight(f"{name}.weight"), self.weight(f"{name}.bias")
         epsilon = float(self._backbone.config["layer_norm_eps"])
         return self._graph.op("LayerNormalization", tokens, scale, bias, epsilon=epsilon)

@@ -14,6 +14,8 @@ IMAGENET_DEVIATION = (0.229, 0.224, 0.225)
 
 Vectors: TypeAlias = Any
 """(layers, count, width) unit vectors in an engine's own memory, which may be a GPU's."""
+Index: TypeAlias = Any
+"""A bank in the form in which an engine searches it."""
 
 
 @dataclass(frozen=True)
@@ -48,17 +50,20 @@ class Engine(Protocol):
     def fetch(self, vectors: Vectors) -> Floats:
         """Move vectors out of the engine's memory."""
 
-    def nearest(self, queries: Vectors, bank: Vectors, barred: Mask | None = None) -> Matches:
-        """Search each layer of the bank, leaving out the barred entries."""
+    def index(self, vectors: NDArray[np.floating[Any]]) -> Index:
+        """Make a bank's (layers, entries, width) vectors ready to be searched."""
+
+    def nearest(self, queries: Vectors, bank: Index, barred: Mask | None = None) -> Matches:
+        """Search each layer of the bank, leaving out the barred entries.
+
+        Of the queries that are farthest on average over the layers, `exact_count` get their true
+        nearest entries. Another may get one that is slightly farther.
+        """
+
+    def similarities(self, these: Vectors, those: Vectors) -> Floats:
+        """The (layers, these, those) products."""
 
 
-def similarity_offsets(count: int, barred: Mask | None) -> Floats:
-    """What a search adds to each entry's similarity before it takes the largest.
-
-    Taking 1 off puts the best matches near zero, where 16-bit floats are finest. Taking 4 off
-    puts a barred entry below every other.
-    """
-    offsets = np.full(count, -1, np.float32)
-    if barred is not None:
-        offsets[barred] = -4
-    return offsets
+def exact_count(queries: int) -> int:
+    """At least as many patches as either recipe makes its score of."""
+    return max(3, queries // 100)

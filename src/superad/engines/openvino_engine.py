@@ -1,25 +1,31 @@
-"""The CPU engine: the encoder and the neighbour search as ONNX graphs on OpenVINO."""
+"""The CPU engine: the encoder on OpenVINO, and a search by clusters."""
 
+import os
 import threading
+from collections.abc import Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import ThreadpoolController
 
 from superad.arrays import Floats, Ints, Mask, Pixels
 from superad.engines.backbones import Backbone
+from superad.engines.clusters import Clusters, search
 from superad.engines.dinov2_graph import Dinov2Graph
-from superad.engines.graph import Graph
-from superad.engines.interface import Features, Matches, similarity_offsets
+from superad.engines.interface import Features, Matches
+from superad.engines.openvino_graph import OpenVinoGraph
 from superad.engines.openvino_import import import_openvino
 from superad.engines.positions import position_table
 from superad.settings import Runtime
 
-# A block of similarities of this size stays in the processor's cache until it is reduced.
-BANK_BLOCK = 1024
-QUERY_BLOCK = 2048
 # OpenVINO keeps the kernels that it generates for each shape. Unbounded, many sizes grow memory.
 KERNEL_CACHE_ENTRIES = 128
+# The number of BLAS threads belongs to the process, so only one engine at a time may change it.
+_blas_lock = threading.Lock()
 
 
 class OpenVinoEngine:
@@ -36,18 +42,15 @@ class OpenVinoEngine:
             "ENABLE_CPU_PINNING": False,  # Pinned, two processes would fight for the same cores.
             "CPU_RUNTIME_CACHE_CAPACITY": KERNEL_CACHE_ENTRIES,
         }
-
-        def start(graph: Graph) -> Any:
-            model = core.read_model(graph.model.SerializeToString())
-            return core.compile_model(model, "CPU", options).create_infer_request()
-
-        encoder, self._table = _encoder_graph(backbone)
-        self._encoder, self._search = start(encoder), start(_search_graph())
+        model, table = _encoder(backbone)
+        self._encoder = core.compile_model(model, "CPU", options).create_infer_request()
+        self._positions = lru_cache(maxsize=4)(partial(position_table, table))
+        self._threads, self._blas = runtime.threads or os.cpu_count(), ThreadpoolController()
         self._lock = threading.Lock()
 
     def encode(self, tiles: Pixels, kept: Ints) -> Features:
         rows, columns = (side // self.backbone.patch_size for side in tiles.shape[1:3])
-        positions = position_table(self._table, (rows, columns), self.backbone.registers > 0)[:, 1:]
+        positions = self._positions((rows, columns), self.backbone.registers > 0)[:, 1:]
         width = positions.shape[-1]
         patches = np.empty((len(self.backbone.layers), len(kept), width), np.float32)
         class_token = np.zeros(width, np.float32)
@@ -70,50 +73,36 @@ class OpenVinoEngine:
     def fetch(self, vectors: Floats) -> Floats:
         return vectors
 
-    def nearest(self, queries: Floats, bank: Floats, barred: Mask | None = None) -> Matches:
-        offsets = similarity_offsets(bank.shape[1], barred)
-        distances = np.empty(queries.shape[:2], np.float32)
-        entries = np.empty(queries.shape[:2], np.int64)
-        for layer in range(len(bank)):
-            for start in range(0, queries.shape[1], QUERY_BLOCK):
-                block = (layer, slice(start, start + QUERY_BLOCK))
-                entries[block] = self._best_entries(queries[block], bank[layer], offsets)
-                # The search may be in bfloat16, which is too coarse for the distance itself.
-                gaps = bank[layer, entries[block]] - queries[block]
-                distances[block] = np.einsum("pw,pw->p", gaps, gaps) / 2
-        return Matches(distances, entries)
+    def index(self, vectors: NDArray[np.floating[Any]]) -> list[Clusters]:
+        with self._pool() as pool:
+            return list(pool.map(Clusters, vectors))
 
-    def _best_entries(self, queries: Floats, bank: Floats, offsets: Floats) -> Ints:
-        best = np.full(len(queries), -np.inf, np.float32)
-        entries = np.zeros(len(queries), np.int64)
-        with self._lock:
-            for start in range(0, len(bank), BANK_BLOCK):
-                inputs = [queries, *(each[start : start + BANK_BLOCK] for each in (bank, offsets))]
-                value, index = self._search.infer(inputs, share_inputs=True).to_tuple()
-                better = value[:, 0] > best
-                best[better], entries[better] = value[better, 0], index[better, 0] + start
-        return entries
+    def nearest(self, queries: Floats, bank: list[Clusters], barred: Mask | None = None) -> Matches:
+        with self._pool() as pool:
+            return search(bank, queries, barred, pool)
+
+    def similarities(self, these: Floats, those: Floats) -> Floats:
+        with self._pool():
+            return these @ those.mT
+
+    @contextmanager
+    def _pool(self) -> Iterator[Executor]:
+        """Threads for whole layers. BLAS's own are slower on such small products, ignore
+        --threads, and keep spinning while the encoder needs the cores."""
+        with (
+            self._lock,
+            _blas_lock,
+            self._blas.limit(limits=1, user_api="blas"),
+            ThreadPoolExecutor(self._threads) as pool,
+        ):
+            yield pool
 
 
-def _encoder_graph(backbone: Backbone) -> tuple[Graph, Floats]:
+def _encoder(backbone: Backbone) -> tuple[Any, Floats]:
     """The network, and the position table that it needs resampled for each size."""
-    graph = Graph("encoder")
+    graph = OpenVinoGraph()
     network = Dinov2Graph(graph, backbone)
-    width = backbone.config["hidden_size"]
-    pixels = graph.input("pixels", np.uint8, [1, "height", "width", 3])
-    positions = graph.input("positions", np.float32, [1, "patches", width])
-    for index, tokens in enumerate(network.add(pixels, positions)):
-        graph.output(f"layer_{index}", tokens, np.float32, [1, "tokens", width])
-    return graph, network.weight("embeddings.position_embeddings")
-
-
-def _search_graph() -> Graph:
-    graph = Graph("search")
-    queries = graph.input("queries", np.float32, ["patches", "width"])
-    bank = graph.input("bank", np.float32, ["entries", "width"])
-    offsets = graph.input("offsets", np.float32, ["entries"])
-    similarity = graph.op("MatMul", queries, graph.op("Transpose", bank, perm=[1, 0]))
-    value, index = graph.ops(2, "TopK", graph.op("Add", similarity, offsets), [1])
-    graph.output("value", value, np.float32, ["patches", 1])
-    graph.output("index", index, np.int64, ["patches", 1])
-    return graph
+    pixels = graph.input(np.uint8, [1, -1, -1, 3])
+    positions = graph.input(np.float32, [1, -1, backbone.config["hidden_size"]])
+    model = graph.model(network.add(pixels, positions))
+    return model, network.weight("embeddings.position_embeddings")

@@ -15,13 +15,7 @@ from transformers.utils import logging
 
 from superad.arrays import Floats, Ints, Mask, Pixels
 from superad.engines.backbones import DINOV2_TYPES, Backbone
-from superad.engines.interface import (
-    IMAGENET_DEVIATION,
-    IMAGENET_MEAN,
-    Features,
-    Matches,
-    similarity_offsets,
-)
+from superad.engines.interface import IMAGENET_DEVIATION, IMAGENET_MEAN, Features, Matches
 from superad.engines.positions import position_table
 from superad.errors import EngineError
 from superad.settings import Runtime
@@ -86,11 +80,18 @@ class TorchEngine:
     def fetch(self, vectors: torch.Tensor) -> Floats:
         return vectors.float().cpu().numpy()
 
+    def index(self, vectors: NDArray[np.floating[Any]]) -> torch.Tensor:
+        return self.place(vectors)
+
+    def similarities(self, these: torch.Tensor, those: torch.Tensor) -> Floats:
+        with self._on_device():
+            return self.fetch(these.float() @ those.float().mT)
+
     def nearest(
         self, queries: torch.Tensor, bank: torch.Tensor, barred: Mask | None = None
     ) -> Matches:
         with self._on_device():
-            offsets = torch.from_numpy(similarity_offsets(bank.shape[1], barred)).to(bank)
+            offsets = torch.from_numpy(_offsets(bank.shape[1], barred)).to(bank)
             rounded = queries.to(bank)
             best = rounded.new_full(queries.shape[:2], -torch.inf)
             entries = torch.zeros_like(best, dtype=torch.int64)
@@ -140,6 +141,18 @@ class TorchEngine:
                 f"The device {self._device} ran out of memory. Free it, or use a smaller "
                 "--backbone, --short-side or --references, or --device cpu."
             ) from error
+
+
+def _offsets(count: int, barred: Mask | None) -> Floats:
+    """What the search adds to each entry's similarity before it takes the largest.
+
+    Taking 1 off puts the best matches near zero, where 16-bit floats are finest. Taking 4 off
+    puts a barred entry below every other.
+    """
+    offsets = np.full(count, -1, np.float32)
+    if barred is not None:
+        offsets[barred] = -4
+    return offsets
 
 
 def _load(backbone: Backbone) -> Any:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from superad.engines.graph import Graph
 from superad.export import pictures
+from superad.export.graph import Graph
 from superad.imaging.layout import Layout
 from superad.imaging.masks import scale_mask
 from superad.measuring import inspected_cells

@@ -6,7 +6,7 @@ A plane is a float (1, 1, height, width) value.
 import numpy as np
 
 from superad.arrays import Mask, Shape
-from superad.engines.graph import Graph
+from superad.export.graph import Graph
 
 
 def resize_like_pillow(graph: Graph, image: str, source: Shape, target: Shape) -> str:

@@ -70,7 +70,7 @@ def _sample(views: Views, offered: Iterator[tuple[Seen, int]], pilot: Bank) -> B
     """A weighted reservoir: a patch's chance grows with the square of its distance from the pilot,
     so that rare looks are kept and a plain background is not kept a thousand times."""
     engine, random = views.engine, np.random.default_rng(0)
-    placed = engine.place(pilot.vectors)
+    placed = engine.index(pilot.vectors)
 
     def weights(bank: Bank, source: int) -> Doubles:
         own = pilot.source == source

@@ -46,7 +46,7 @@ class HeldOut:
     ) -> None:
         """Compare these images with the bank, and with the trusted images and the variants."""
         engine, groups = self._views.engine, self._groups
-        placed = engine.place(bank.vectors)
+        placed = engine.index(bank.vectors)
         examples = spread(list({groups[each]: each for each in trusted}.values()), MOST_EXAMPLES)
         examples += variants
         # A later round corrects a few scores. It must measure them as the first did the others.
