@@ -20,7 +20,7 @@ from common import seconds, surface
 
 from superad import Detector
 
-SMALL = 140
+SMALL, TINY = 112, 42
 
 
 def peak_gb():
@@ -73,7 +73,8 @@ if __name__ == "__main__":
     cases = [
         (fit_on, 100, SMALL),
         (fit_on, 1000, SMALL),
-        (fit_on, 7000, 42),
+        (fit_on, 700, TINY),
+        (fit_on, 7000, TINY),
         (more_pixels,),
         (many_sizes,),
     ]

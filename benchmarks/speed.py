@@ -65,11 +65,14 @@ best = operations / min(seconds(product) for _ in range(20))
 stages = {name: pair[0] for name, pair in time_stages(paper, files[0], RUNS).items()}
 print("  seconds:", ", ".join(f"{name} {value:.3f}" for name, value in stages.items()))
 patches, width = (SIDE // 14) ** 2, 384
-work = 12 * patches * width * (24 * width + 4 * patches) + 8 * patches * width * len(
-    paper.model.bank
+encoding = 12 * patches * width * (24 * width + 4 * patches) / best
+full_search = 8 * patches * width * len(paper.model.bank) / best
+both = stages["Encode"] + stages["Search and score"]
+print(
+    f"Against the best product's {best / 1e9:.0f} GFLOP/s: the encoder "
+    f"{encoding / stages['Encode']:.0%}; with the search's time but not its work "
+    f"{encoding / both:.0%}; counting a full search's work {(encoding + full_search) / both:.0%}"
 )
-rate = work / (stages["Encode"] + stages["Search and score"])
-print(f"Encoding and search: {rate / best:.0%} of the best product's {best / 1e9:.0f} GFLOP/s")
 
 tile = np.zeros((1, 532, 532, 3), np.uint8)
 taken = in_turns(

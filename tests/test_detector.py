@@ -1,6 +1,7 @@
 """Verdicts, masks and maps from the Python API."""
 
 import gc
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -9,9 +10,10 @@ import pytest
 from PIL import ExifTags, Image
 from support import marked, save, weave
 
-from superad import Detector, ImageError, SettingsError
+from superad import Detector, ImageError, SettingsError, measuring
 from superad.demo.flange import Flange
 from superad.imaging.masks import read_mask
+from superad.method.arrangement import Arrangement, damping_for
 
 
 @pytest.fixture(scope="module")
@@ -94,9 +96,33 @@ def test_a_frame_that_cannot_be_judged_fails_with_its_reason(detector, paper, go
     assert reason in reported.warnings[0]
 
 
-@pytest.mark.parametrize("gain", [0.7, 1.3])
-def test_an_ordinary_change_of_exposure_is_judged_as_usual(detector, good, gain):
-    assert detector.predict(cv2.convertScaleAbs(good, alpha=gain)).reason in (None, "defect")
+LIGHTS = {"darker": 0.7, "brighter": 1.3, "side lamp": np.linspace(0.7, 1.3, 224)[:, None]}
+
+
+@pytest.mark.parametrize("light", LIGHTS)
+def test_a_change_of_light_changes_no_verdict(detector, good, rusty, light):
+    found = [detector.predict((x * LIGHTS[light]).clip(0, 255).astype("u1")) for x in (good, rusty)]
+    assert [each.reason for each in found] == [None, "defect"]
+
+
+def test_the_bank_knows_a_glare_that_no_good_image_had(cloth):
+    glow = 0.3 * np.exp(-(np.linspace(-4, 4, 1120)[:, None] ** 2))
+    image = weave(20, 70, 1120)
+    glaring = (image + (255 - image) * glow).astype(np.uint8)
+    as_shot = cloth.model.bank.only(np.arange(8 * 5 * 80))
+    plain = Detector.from_model(replace(cloth.model, bank=as_shot))
+    assert cloth.predict(glaring).score < 0.9 * plain.predict(glaring).score
+
+
+def test_damping_hides_light_from_the_arrangement_but_not_a_misplaced_piece():
+    random = np.random.default_rng(0)
+    lamp, piece = np.eye(64, dtype=np.float32)[:2]
+    sketches = random.normal(0, 0.01, (20, 16, 64)).astype(np.float32)
+    damping = damping_for(random.normal(size=(8, 16, 1)) * lamp)
+    plain, damped = (Arrangement.of(sketches, (4, 4), each) for each in (None, damping))
+    lit, misplaced = (np.eye(16, dtype=np.float32)[5, :, None] * each for each in (lamp, piece))
+    assert damped.left_over(lit).max() < 0.05 * plain.left_over(lit).max()
+    assert damped.left_over(misplaced).max() > 0.95 * plain.left_over(misplaced).max()
 
 
 def test_a_small_part_that_lies_anywhere_is_missed_when_it_is_gone():
@@ -124,6 +150,18 @@ def test_only_the_region_of_interest_is_inspected_whatever_its_size_or_tag(
     assert inside.verdict == "fail"
     assert not inside.mask[:, 112:].any()
     assert not inside.anomaly_map[:, 112:].any()
+
+
+def test_a_foreground_outside_the_region_of_interest_does_not_pass_everything(
+    good_files, good, monkeypatch
+):
+    def right_half(_, grid):
+        return np.broadcast_to(np.arange(grid[1]) >= grid[1] // 2, grid)
+
+    monkeypatch.setattr(measuring, "foreground_mask", right_half)
+    left = np.arange(100)[None] < 40
+    fitted = Detector.fit(good_files[:4], roi=left, foreground=True, short_side=112)
+    assert fitted.predict(marked(good, 50, 112, 20)).reason == "defect"
 
 
 def test_an_empty_region_of_interest_is_refused(good_files):

@@ -13,7 +13,7 @@ from safetensors.numpy import save_file
 from superad.atomic import drafting
 from superad.errors import ModelFileError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _FORMAT = "superad"
 
 

@@ -77,20 +77,22 @@ class Clusters:
 
 def search(layers: list[Clusters], queries: Floats, barred: Mask | None, pool: Executor) -> Matches:
     """For (layers, patches, width) queries. Each layer is a task for the pool."""
-    distances = np.empty(queries.shape[:2], np.float32)
-    entries = np.empty(queries.shape[:2], np.int64)
+    count = queries.shape[1]
+    distances = np.full(queries.shape[:2], np.inf, np.float32)
+    entries = np.zeros(queries.shape[:2], np.int64)
 
     def look_up(method: Any, patches: Ints | slice) -> None:
         found = pool.map(lambda each, own: method(each, own[patches], barred), layers, queries)
         distances[:, patches], entries[:, patches] = zip(*found, strict=True)
 
-    for part in _blocks(queries.shape[1]):
-        look_up(Clusters.likely, part)
-    needed, is_exact = exact_count(queries.shape[1]), np.zeros(queries.shape[1], bool)
+    needed, is_exact = exact_count(count), np.zeros(count, bool)
+    if count > (at_once := needed + SPARE):
+        for part in _blocks(count):
+            look_up(Clusters.likely, part)
     while not is_exact[(farthest := np.argsort(-distances.mean(axis=0)))[:needed]].all():
-        checked = farthest[~is_exact[farthest]][: needed + SPARE]
+        checked = farthest[~is_exact[farthest]][:at_once]
         look_up(Clusters.exact, checked)
-        is_exact[checked] = True
+        is_exact[checked], at_once = True, min(2 * at_once, BLOCK)
     return Matches(distances, entries)
 
 

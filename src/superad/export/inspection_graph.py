@@ -144,7 +144,10 @@ class _Builder:
         by_row = graph.op("MatMul", arranging.pooling(rows, cells[0]), folded)
         by_row = graph.op("Reshape", by_row, [cells[0], columns, -1])
         pooled = graph.op("MatMul", arranging.pooling(columns, cells[1]), by_row)
-        centred = graph.chain(pooled, ("Reshape", [1, -1]), ("Sub", known.mean.ravel()))
+        centred = graph.chain(pooled, ("Reshape", known.mean.shape), ("Sub", known.mean))
+        if known.damping is not None:
+            centred = graph.op("MatMul", centred, known.damping)
+        centred = graph.op("Reshape", centred, [1, -1])
         basis = graph.cast(graph.constant(known.examples), np.float32)
         mixed = graph.chain(
             graph.op("Gemm", centred, basis, transB=1, alpha=1 / known.length),
@@ -153,8 +156,14 @@ class _Builder:
             ("MatMul", basis),
         )
         rest = graph.chain(centred, ("Sub", mixed), ("Reshape", known.mean.shape))
-        steps = (("ReduceSumSquare", [1]), ("Mul", known.gain), ("Reshape", [1, 1, *cells]))
-        return graph.chain(rest, ("Sub", graph.op("ReduceMean", rest, [0])), *steps)
+        return graph.chain(
+            rest,
+            ("Sub", graph.op("ReduceMean", rest, [0])),
+            ("ReduceSumSquare", [1]),
+            ("Pow", known.power),
+            ("Mul", known.gain),
+            ("Reshape", [1, 1, *cells]),
+        )
 
     def _frame_fault(self, working: str, last_layer: str, has_defect: str) -> str:
         """As `FrameLimits.fault`, without naming it."""

@@ -90,6 +90,6 @@ def _levels(
         ("Mul", outlines.PEAK_GAIN),
         ("Add", base),
         ("Min", graph.op("Mul", peaks, outlines.TIGHTEST)),
-        ("Max", base),
+        ("Max", base, graph.chain(fine, ("ReduceMax",), ("Mul", outlines.LOWEST_SHARE))),
         ("Add", graph.op("Mul", risen, outlines.SHIFT_GAIN)),
     )

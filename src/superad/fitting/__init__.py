@@ -10,7 +10,7 @@ from superad.engines.interface import Engine
 from superad.errors import DatasetError
 from superad.explaining import source_picture
 from superad.fitting.audit import find_suspects
-from superad.fitting.bank_building import build_bank, pick_references, spread
+from superad.fitting.bank_building import build_bank, pick_references, relit_among, spread
 from superad.fitting.good_images import GoodImages
 from superad.fitting.holding_out import SCORING_STEP, HeldOut
 from superad.fitting.views import Views
@@ -46,7 +46,7 @@ def fit_model(
         bank = build_bank(views, references, settings, progress)
         traits = [views.traits[image] for image in range(len(views))]
         groups = group_twins([t.thumbnail for t in traits], [t.fingerprint for t in traits])
-        held = HeldOut(views, groups, settings, bank)
+        held = HeldOut(views, groups, settings, bank, relit_among(references))
         bank, trusted, suspects = _audit(views, held, groups, bank, settings, progress)
 
     good_set = _good_set(views, held, groups, trusted, suspects)

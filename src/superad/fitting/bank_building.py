@@ -12,8 +12,8 @@ from superad.method.references import ROTATIONS, choose_references
 from superad.progress import Progress, track
 from superad.settings import Settings
 
-# At this size the search takes about half as long as the small encoder.
-BANK_ENTRIES = 10_000
+# Entries from the good images as they are, and from some of them in other light.
+BANK_ENTRIES, RELIT_ENTRIES, RELIT_IMAGES = 10_000, 4_000, 32
 # A small random bank, whose distances say how unusual each patch is.
 PILOT_ENTRIES, PILOT_IMAGES = 1024, 32
 # No image gets more than this many times the usual share, so junk cannot crowd out the rest.
@@ -45,7 +45,15 @@ def build_bank(
     offered = _offered(views, references, turned if settings.rotate else [], progress)
     if settings.is_paper:
         return Bank.joined([_entries(seen, angle) for seen, angle in offered])
-    return _sample(views, offered, _pilot(views, spread(references, PILOT_IMAGES)))
+    pilot, relit = _pilot(views, spread(references, PILOT_IMAGES)), relit_among(references)
+    plain = _sample(views, offered, pilot, BANK_ENTRIES)
+    steps = zip(track(relit, "Trying other light", progress), views.each(relit, True), strict=True)
+    lit = _sample(views, ((seen, 0) for _, seen in steps), pilot, RELIT_ENTRIES)
+    return Bank.joined([plain, lit])
+
+
+def relit_among(references: list[int]) -> list[int]:
+    return spread(references, RELIT_IMAGES)
 
 
 def _offered(
@@ -66,7 +74,7 @@ def _pilot(views: Views, images: list[int]) -> Bank:
     return Bank.joined([bank.only(random.permutation(len(bank))[:share]) for bank in banks])
 
 
-def _sample(views: Views, offered: Iterator[tuple[Seen, int]], pilot: Bank) -> Bank:
+def _sample(views: Views, offered: Iterator[tuple[Seen, int]], pilot: Bank, size: int) -> Bank:
     """A weighted reservoir: a patch's chance grows with the square of its distance from the pilot,
     so that rare looks are kept and a plain background is not kept a thousand times."""
     engine, random = views.engine, np.random.default_rng(0)
@@ -91,7 +99,7 @@ def _sample(views: Views, offered: Iterator[tuple[Seen, int]], pilot: Bank) -> B
         drawn = random.exponential(size=len(bank)) / weight
         banks.append(bank.only(drawn < bar))
         keys = np.append(keys, drawn[drawn < bar])
-        if len(keys) > 1.5 * BANK_ENTRIES:
-            bar = np.sort(keys)[BANK_ENTRIES]
+        if len(keys) > 1.5 * size:
+            bar = np.sort(keys)[size]
             banks, keys = [Bank.joined(banks).only(keys < bar)], keys[keys < bar]
-    return Bank.joined(banks).only(np.sort(np.argsort(keys)[:BANK_ENTRIES]))
+    return Bank.joined(banks).only(np.sort(np.argsort(keys)[:size]))

@@ -9,7 +9,14 @@ from superad.arrays import Floats, Halves, Ints
 from superad.fitting.bank_building import spread
 from superad.fitting.views import Views
 from superad.measuring import landmark_presence, patch_distances
-from superad.method.arrangement import Arrangement, cells_for, sketch
+from superad.method.arrangement import (
+    POWER,
+    Arrangement,
+    cells_for,
+    damping_for,
+    sketch,
+    unexplained_share,
+)
 from superad.method.bank import Bank
 from superad.method.scoring import Scoring, rank_value, score_patches, top_count, top_mean
 from superad.progress import Progress, track
@@ -21,13 +28,16 @@ FEWEST_EXAMPLES, MOST_EXAMPLES = 8, 96
 # Parts count as aligned if mixing other good images leaves less than this share of a frame's
 # variety unexplained. Parts in a fixture leave 1 to 3%, loose parts and textures 6% or more.
 ALIGNED = 0.04
-HIGH = 0.95
+HIGH = 0.9
 
 
 class HeldOut:
     """The held-out distances of the good images, and the scores that follow from them."""
 
-    def __init__(self, views: Views, groups: Ints, settings: Settings, bank: Bank) -> None:
+    def __init__(
+        self, views: Views, groups: Ints, settings: Settings, bank: Bank, relit: list[int]
+    ) -> None:
+        self._relit = relit
         self._views, self._groups, self._settings = views, groups, settings
         self.candidates: Halves = np.stack(spread(list(bank.vectors[-1]), LANDMARK_CANDIDATES))
         self.presence = np.zeros((len(views), len(self.candidates)), np.float32)
@@ -92,17 +102,17 @@ class HeldOut:
             return None
         views = self._views
         cells = cells_for(views.layouts[examples[0]].grid)
-        fetched = (
-            (views.engine.fetch(s.view.features.patches), s.view) for s in views.each(examples)
-        )
-        sketches = np.stack([sketch(vectors, view.layout.grid, cells) for vectors, view in fetched])
-        arrangement = Arrangement.of(sketches, cells)
-        alone = np.eye(len(examples), dtype=bool)
-        left = np.median(
-            [arrangement.left_over(*each).mean() for each in zip(sketches, alone, strict=True)]
-        )
-        variety = sketches.var(axis=(0, 1)).sum()
-        return arrangement if left < ALIGNED * variety or not if_aligned else None
+
+        def sketches(images: list[int], relit: bool = False) -> Floats:
+            seen = (each.view for each in views.each(images, relit))
+            fetch = views.engine.fetch
+            return np.stack([sketch(fetch(v.features.patches), v.layout.grid, cells) for v in seen])
+
+        drawn = sketches(examples)
+        if if_aligned and unexplained_share(drawn, cells) >= ALIGNED:
+            return None
+        damping = damping_for(sketches(self._relit, True) - sketches(self._relit))
+        return replace(Arrangement.of(drawn, cells, damping), power=POWER)
 
     def _scoring(self, arrangement: Arrangement | None, trusted: Sequence[int]) -> Scoring:
         """Scale the arrangement so that its high scores of good images match the bank's.

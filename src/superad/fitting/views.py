@@ -5,17 +5,18 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from superad.arrays import Floats, Halves, Mask, Pixels
 from superad.engines.interface import Engine, Features
 from superad.fingerprint import pixels_fingerprint
 from superad.fitting.good_images import GoodImages
 from superad.imaging.geometry import Geometry
-from superad.imaging.layout import Layout
 from superad.measuring import View, inspected_cells, look
+from superad.method.lighting import in_other_light
 from superad.method.references import rotated
 from superad.method.twins import thumbnail
 from superad.overlap import ahead
@@ -24,6 +25,9 @@ from superad.progress import Progress
 ENCODING_STEP = "Encoding the good images"
 # Past this, or half of the free space, images are encoded again when they are needed again.
 DISK_BYTES = 8_000_000_000
+
+Shot: TypeAlias = tuple[int, int | None]
+"""A good image, and the number of its light if it is relit."""
 
 
 @dataclass(frozen=True)
@@ -57,7 +61,8 @@ class Views:
         pairs = zip(good.shapes, good.images, strict=True)
         self.layouts = [geometry.layout(shape, image.name) for shape, image in pairs]
         self.traits: dict[int, Traits] = {}
-        self._offsets: dict[int, int] = {}
+        self._offsets: dict[Shot, int] = {}
+        self._lights: dict[int, int] = {}
         self._room = min(DISK_BYTES, shutil.disk_usage(Path(tempfile.gettempdir())).free // 2)
         self._progress = progress
 
@@ -70,17 +75,20 @@ class Views:
     def inspected(self, index: int) -> Mask:
         return inspected_cells(self.layouts[index], self._roi)
 
-    def each(self, indices: Sequence[int]) -> Iterator[Seen]:
-        for index, prepared in zip(indices, ahead(self._prepare, indices), strict=True):
-            layout = self.layouts[index]
+    def each(self, indices: Sequence[int], relit: bool = False) -> Iterator[Seen]:
+        """An image that is relit gets a light of its own, and the same one every time."""
+        lights = self._lights
+        shots = [(i, lights.setdefault(i, len(lights)) if relit else None) for i in indices]
+        for shot, prepared in zip(shots, ahead(self._prepare, shots), strict=True):
+            index = shot[0]
             if prepared is None:
-                self._store.seek(self._offsets[index])
-                vectors, lengths, guide = (np.load(self._store) for _ in range(3))
+                self._store.seek(self._offsets[shot])
+                arrays = [np.load(self._store) for _ in range(5)]
             else:
-                vectors, lengths, guide = self._encode(index, layout, *prepared)
-            traits = self.traits[index]
-            features = Features(self.engine.place(vectors), lengths, traits.class_token)
-            view = View(layout, self.inspected(index), features, traits.frame, guide)
+                arrays = self._encode(shot, *prepared)
+            vectors, lengths, class_token, frame, guide = arrays
+            features = Features(self.engine.place(vectors), lengths, class_token)
+            view = View(self.layouts[index], self.inspected(index), features, frame, guide)
             yield Seen(index, view, vectors)
 
     def encode_all(self) -> None:
@@ -94,25 +102,28 @@ class Views:
             vectors = self.engine.fetch(view.features.patches).astype(np.float16)
             yield Seen(index, view, vectors)
 
-    def _prepare(self, index: int) -> tuple[Pixels, int] | None:
-        if index in self._offsets:
+    def _prepare(self, shot: Shot) -> tuple[Pixels, int] | None:
+        if shot in self._offsets:
             return None
+        index, light = shot
         image = self.good.read(index)
-        return self.layouts[index].resize(image), pixels_fingerprint(image)
+        working = self.layouts[index].resize(image)
+        lit = working if light is None else in_other_light(working, light)
+        return lit, pixels_fingerprint(image)
 
-    def _encode(
-        self, index: int, layout: Layout, working: Pixels, fingerprint: int
-    ) -> tuple[Halves, Floats, Floats]:
-        view = look(self.engine, layout, working, self._roi)
+    def _encode(self, shot: Shot, working: Pixels, fingerprint: int) -> list[NDArray[Any]]:
+        index, light = shot
+        view = look(self.engine, self.layouts[index], working, self._roi)
         features = view.features
         vectors = self.engine.fetch(features.patches).astype(np.float16)
+        arrays = [vectors, features.lengths, features.class_token, view.frame, view.guide]
         if (end := self._store.seek(0, 2)) + vectors.nbytes < self._room:
-            for array in (vectors, features.lengths, view.guide):
+            for array in arrays:
                 np.save(self._store, array)
-            self._offsets[index] = end
-        if index not in self.traits:
+            self._offsets[shot] = end
+        if light is None and index not in self.traits:
             small = thumbnail(working)
             self.traits[index] = Traits(fingerprint, small, features.class_token, view.frame)
             if self._progress:
                 self._progress(ENCODING_STEP, len(self.traits), len(self))
-        return vectors, features.lengths, view.guide
+        return arrays

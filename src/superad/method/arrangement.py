@@ -21,6 +21,8 @@ MOST_CELLS = 256
 FOLD = 4
 # Both in units of the sketches' mean squared length. The offset makes the weights sum to about 1.
 RIDGE, OFFSET = 0.3, 10.0
+# What good images leave over varies far more than their patch distances. This power evens that out.
+POWER = 0.7
 
 
 def cells_for(grid: Shape) -> Shape:
@@ -42,6 +44,17 @@ def sketch(vectors: Floats, grid: Shape, cells: Shape) -> Floats:
     return np.asarray(by_cell.sum(axis=2), np.float32)
 
 
+def damping_for(changes: Floats) -> Floats:
+    """A (channels, channels) matrix that shrinks the directions in which light moves a sketch.
+
+    `changes` are (images, cells, channels): sketches in other light, less the same ones as shot.
+    """
+    flat = changes.reshape(-1, changes.shape[-1])
+    variances, directions = np.linalg.eigh(flat.T @ flat)
+    shrink = (1 + variances / (variances.mean() + 1e-12)) ** -0.5
+    return np.asarray(directions * shrink @ directions.T, np.float32)
+
+
 @dataclass(frozen=True, eq=False)
 class Arrangement:
     cells: Shape
@@ -53,13 +66,16 @@ class Arrangement:
     """Their mean squared length."""
     gain: float = 1.0
     """Brings what is left over to the scale of the patch distances."""
+    power: float = 1.0
+    damping: Floats | None = None
+    """Multiplies a sketch once the mean is taken off. The examples have had it."""
 
     @classmethod
-    def of(cls, sketches: Floats, cells: Shape) -> "Arrangement":
+    def of(cls, sketches: Floats, cells: Shape, damping: Floats | None = None) -> "Arrangement":
         mean = sketches.mean(axis=0)
-        examples = (sketches - mean).reshape(len(sketches), -1)
+        examples = _centred(sketches, mean, damping).reshape(len(sketches), -1)
         length = float(np.square(examples).sum(axis=1).mean()) + 1e-6
-        return cls(cells, mean, examples.astype(np.float16), length)
+        return cls(cells, mean, examples.astype(np.float16), length, damping=damping)
 
     @cached_property
     def basis(self) -> Floats:
@@ -73,17 +89,29 @@ class Arrangement:
     def left_over(self, image: Floats, barred: Mask | None = None) -> Floats:
         """From a sketch to a map of the cells. The barred examples are not mixed in."""
         used: Ints = np.arange(len(self.basis)) if barred is None else np.flatnonzero(~barred)
-        centred = (image - self.mean).ravel()
+        centred = _centred(image, self.mean, self.damping).ravel()
         weights = np.zeros(len(self.basis), np.float32)
         likeness = (self.basis @ centred)[used] / self.length + OFFSET
         weights[used] = np.linalg.solve(self.kernel[np.ix_(used, used)], likeness)
         rest = (centred - weights @ self.basis).reshape(self.mean.shape)
         rest -= rest.mean(axis=0)  # What all cells share is light, not arrangement.
-        return np.asarray(self.gain * np.square(rest).sum(axis=1).reshape(self.cells), np.float32)
+        energy = np.square(rest).sum(axis=1).reshape(self.cells)
+        return np.asarray(self.gain * energy**self.power, np.float32)
 
     def knowing(self, image: Floats) -> "Arrangement":
         """With one more example, unless the sketch is nearly one already."""
-        centred = (image - self.mean).ravel()
+        centred = _centred(image, self.mean, self.damping).ravel()
         if np.square(self.basis - centred).sum(axis=1).min() < 1e-3 * self.length:
             return self
         return replace(self, examples=np.vstack([self.examples, centred.astype(np.float16)]))
+
+
+def unexplained_share(sketches: Floats, cells: Shape) -> float:
+    """How much of a frame's variety is usually left when each sketch is mixed from the others."""
+    arrangement, alone = Arrangement.of(sketches, cells), np.eye(len(sketches), dtype=bool)
+    left = [arrangement.left_over(*each).mean() for each in zip(sketches, alone, strict=True)]
+    return float((np.median(left) + 1e-12) / (sketches.var(axis=(0, 1)).sum() + 1e-12))
+
+
+def _centred(sketches: Floats, mean: Floats, damping: Floats | None) -> Floats:
+    return sketches - mean if damping is None else (sketches - mean) @ damping

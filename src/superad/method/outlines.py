@@ -25,6 +25,8 @@ GOOD_QUANTILE, BASE_SHARE = 0.999, 0.85
 # Patches near a sharp defect score high too, so near a peak that towers over the image's own
 # high values, the level rises with the peak, up to the TIGHTEST share of it.
 PEAK_BOX, OWN_QUANTILE, TOWERING, PEAK_GAIN, TIGHTEST = 7, 0.95, 1.5, 0.85, 0.65
+# Attention spreads a gross defect over the frame, so no level is below this share of the top.
+LOWEST_SHARE = 0.3
 # An image that has risen as a whole is noisier as well.
 SHIFT_GAIN = 0.5
 # However high the level, a failed part's highest point is marked.
@@ -58,7 +60,8 @@ def mask_levels(
     highest = fine.reshape(len(patch_scores), FINE, -1, FINE).max(axis=(1, 3))
     peaks = cv2.dilate(highest, np.ones((PEAK_BOX, PEAK_BOX), np.uint8))
     towering = peaks - TOWERING * rank_value(patch_scores[inspected], OWN_QUANTILE)
-    levels = np.maximum(base, np.minimum(base + PEAK_GAIN * towering, TIGHTEST * peaks))
+    lowest = max(base, LOWEST_SHARE * float(fine.max()))
+    levels = np.maximum(lowest, np.minimum(base + PEAK_GAIN * towering, TIGHTEST * peaks))
     return np.asarray(levels + SHIFT_GAIN * max(0, shift - usual / 2), np.float32)
 
 
