@@ -23,6 +23,8 @@ FOLD = 4
 RIDGE, OFFSET = 0.3, 10.0
 # What good images leave over varies far more than their patch distances. This power evens that out.
 POWER = 0.7
+# A direction that light moves by the average amount counts 1 + DAMPING times less.
+DAMPING = 8
 
 
 def cells_for(grid: Shape) -> Shape:
@@ -51,7 +53,7 @@ def damping_for(changes: Floats) -> Floats:
     """
     flat = changes.reshape(-1, changes.shape[-1])
     variances, directions = np.linalg.eigh(flat.T @ flat)
-    shrink = (1 + variances / (variances.mean() + 1e-12)) ** -0.5
+    shrink = (1 + DAMPING * variances / (variances.mean() + 1e-12)) ** -0.5
     return np.asarray(directions * shrink @ directions.T, np.float32)
 
 
