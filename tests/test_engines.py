@@ -1,10 +1,13 @@
 """The two engines against transformers, brute force and each other."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 import torch
 import transformers
 from support import weave
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from superad import Detector, EngineError, SettingsError
 from superad.engines import open_engine
@@ -91,6 +94,15 @@ def test_the_engines_agree_on_the_demos_images(detector, model_file, parts, devi
         here, there = detector.predict(path), other.predict(path)
         assert there.score == pytest.approx(here.score, rel=0.02)
         assert there.verdict == here.verdict or abs(here.score / here.threshold - 1) < 0.02
+
+
+def test_threads_get_the_very_same_map_and_leave_blas_as_it_was(detector, rusty):
+    with threadpool_limits(2, "blas"), ThreadPoolExecutor(3) as pool:
+        maps = [each.anomaly_map for each in pool.map(detector.predict, [rusty] * 6)]
+        assert {
+            each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"
+        } == {2}
+    assert all(np.array_equal(each, maps[0]) for each in maps)
 
 
 def test_half_precision_stays_within_two_per_cent(detector, rusty):

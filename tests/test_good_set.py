@@ -140,7 +140,8 @@ def test_a_lone_image_of_another_scene_is_named_and_kept(detector, good_files):
 
 
 def test_the_bank_is_bounded_draws_on_all_images_and_needs_no_disk(monkeypatch):
-    monkeypatch.setattr(bank_building, "BANK_ENTRIES", 200)
+    monkeypatch.setattr(bank_building, "BANK_ENTRIES", 150)
+    monkeypatch.setattr(bank_building, "RELIT_ENTRIES", 50)
     images = [weave(seed, 84, 84) for seed in range(12)]
     cached = Detector.fit(images, short_side=84)
     assert len(cached.model.bank) == 200

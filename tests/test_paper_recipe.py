@@ -76,7 +76,8 @@ def test_rotated_references_let_a_turned_part_match(recipe):
 
     options = SMALL | {"recipe": recipe, "short_side": 112}
     plain, turned = (Detector.fit([bar(0), bar(1)], **options, rotate=r) for r in (False, True))
-    assert len(turned.model.bank) == 8 * len(plain.model.bank)
+    assert np.unique(turned.model.bank.rotation).tolist() == list(range(0, 360, 45))
+    assert len(turned.model.bank) == len(plain.model.bank) + 7 * 2 * 64
     upright = np.rot90(bar(5))
     assert turned.predict(upright).score < 0.7 * plain.predict(upright).score
 

@@ -7,6 +7,7 @@ import numpy as np
 from PIL import Image
 
 from superad.arrays import Floats, Halves, Ints, Mask, Pixels
+from superad.blas import one_blas_thread
 from superad.engines.interface import Engine, Features, Index
 from superad.errors import EngineError
 from superad.imaging.layout import Layout
@@ -113,6 +114,7 @@ class Gauge:
         layout = self.model.geometry.layout(picture.shape)
         return look(self.engine, layout, pixels_of(picture), self.model.roi)
 
+    @one_blas_thread()
     def measure(self, view: View) -> Measurement:
         model, engine = self.model, self.engine
         distances, entries = patch_distances(engine, self._bank, view, model.settings.foreground)

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from threadpoolctl import ThreadpoolController
 
 from superad.arrays import Floats, Ints, Mask, Pixels
+from superad.blas import one_blas_thread
 from superad.engines.backbones import Backbone
 from superad.engines.clusters import Clusters, search
 from superad.engines.dinov2_graph import Dinov2Graph
@@ -24,8 +24,6 @@ from superad.settings import Runtime
 
 # OpenVINO keeps the kernels that it generates for each shape. Unbounded, many sizes grow memory.
 KERNEL_CACHE_ENTRIES = 128
-# The number of BLAS threads belongs to the process, so only one engine at a time may change it.
-_blas_lock = threading.Lock()
 
 
 class OpenVinoEngine:
@@ -45,7 +43,7 @@ class OpenVinoEngine:
         model, table = _encoder(backbone)
         self._encoder = core.compile_model(model, "CPU", options).create_infer_request()
         self._positions = lru_cache(maxsize=4)(partial(position_table, table))
-        self._threads, self._blas = runtime.threads or os.cpu_count(), ThreadpoolController()
+        self._threads = runtime.threads or os.cpu_count()
         self._lock = threading.Lock()
 
     def encode(self, tiles: Pixels, kept: Ints) -> Features:
@@ -82,19 +80,13 @@ class OpenVinoEngine:
             return search(bank, queries, barred, pool)
 
     def similarities(self, these: Floats, those: Floats) -> Floats:
-        with self._pool():
+        with one_blas_thread():
             return these @ those.mT
 
     @contextmanager
     def _pool(self) -> Iterator[Executor]:
-        """Threads for whole layers. BLAS's own are slower on such small products, ignore
-        --threads, and keep spinning while the encoder needs the cores."""
-        with (
-            self._lock,
-            _blas_lock,
-            self._blas.limit(limits=1, user_api="blas"),
-            ThreadPoolExecutor(self._threads) as pool,
-        ):
+        """Each layer of a search is one task."""
+        with self._lock, one_blas_thread(), ThreadPoolExecutor(self._threads) as pool:
             yield pool
 
 

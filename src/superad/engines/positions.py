@@ -3,8 +3,10 @@
 import numpy as np
 
 from superad.arrays import Doubles, Floats, Shape
+from superad.blas import one_blas_thread
 
 
+@one_blas_thread()
 def position_table(table: Floats, grid: Shape, has_registers: bool) -> Floats:
     """Resample a (1, 1 + side², width) table to (1, 1 + rows * columns, width)."""
     side = round((table.shape[1] - 1) ** 0.5)
