@@ -28,13 +28,14 @@ class Clusters:
     """One layer's entries, sorted so that those of a cluster lie together."""
 
     def __init__(self, entries: NDArray[np.floating[Any]]) -> None:
-        vectors = np.asarray(entries, np.float32)
-        self._centres = _centres(vectors)
+        self._centres, parts = _centres(entries), _blocks(len(entries))
+        self._vectors = np.array(entries, np.float32)
         labels = np.concatenate(
-            [(vectors[part] @ self._centres.T).argmax(axis=1) for part in _blocks(len(vectors))]
+            [(self._vectors[p] @ self._centres.T).argmax(axis=1) for p in parts]
         )
         self._order = np.argsort(labels, kind="stable")
-        self._vectors = vectors[self._order]
+        for part in parts:  # In place, since a bank can take a quarter of the machine's memory.
+            self._vectors[part] = entries[self._order[part]]
         self._edges = np.searchsorted(labels[self._order], np.arange(len(self._centres) + 1))
 
     def likely(self, queries: Floats, barred: Mask | None) -> tuple[Floats, Ints]:
@@ -96,11 +97,11 @@ def search(layers: list[Clusters], queries: Floats, barred: Mask | None, pool: E
     return Matches(distances, entries)
 
 
-def _centres(vectors: Floats) -> Floats:
+def _centres(vectors: NDArray[np.floating[Any]]) -> Floats:
     """Spherical k-means on a sample."""
     count = math.ceil(CLUSTERS_PER_ROOT * math.sqrt(len(vectors)))
     drawn = np.random.default_rng(0).permutation(len(vectors))
-    sample = vectors[drawn[: count * SAMPLED_PER_CLUSTER]]
+    sample = vectors[drawn[: count * SAMPLED_PER_CLUSTER]].astype(np.float32)
     centres = sample[:count]
     for _ in range(ROUNDS):
         members = np.arange(count)[:, None] == (sample @ centres.T).argmax(axis=1)

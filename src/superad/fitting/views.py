@@ -116,7 +116,8 @@ class Views:
         view = look(self.engine, self.layouts[index], working, self._roi)
         features = view.features
         vectors = self.engine.fetch(features.patches).astype(np.float16)
-        arrays = [vectors, features.lengths, features.class_token, view.frame, view.guide]
+        arrays: list[NDArray[Any]] = [vectors, features.lengths, features.class_token]
+        arrays += [view.frame, view.guide]
         if (end := self._store.seek(0, 2)) + vectors.nbytes < self._room:
             for array in arrays:
                 np.save(self._store, array)
