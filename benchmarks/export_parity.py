@@ -28,6 +28,6 @@ for category in read_categories(Path(sys.argv[1])):
         differing, marked = differing + (mask != expected.mask).sum(), marked + expected.mask.sum()
     print(
         f"{category.name}: {verdicts} of {len(gaps)} verdicts agree, scores within "
-        f"{max(gaps):.2%}, masks differ in {differing / marked:.2%} of the marked pixels",
+        f"{max(gaps):.2%}, masks differ in {differing} pixels, of {marked} marked",
         flush=True,
     )

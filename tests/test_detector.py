@@ -14,6 +14,7 @@ from superad import Detector, ImageError, SettingsError, measuring
 from superad.demo.flange import Flange
 from superad.imaging.masks import read_mask
 from superad.method.arrangement import Arrangement, damping_for
+from superad.method.scoring import score_patches
 
 
 @pytest.fixture(scope="module")
@@ -59,6 +60,16 @@ def test_a_mark_at_an_edge_a_corner_or_a_seam_is_found_once_in_place(cloth, plac
     found = cloth.predict(marked(weave(20, 70, 1120), *place, radius=10))
     assert len(found.regions) == 1
     assert np.hypot(*np.subtract(found.regions[0].peak, place)) < 21
+
+
+def test_the_outermost_patches_count_a_tenth_less_in_the_default_score(detector, paper):
+    def score(fitted, row):
+        distances = np.zeros((6, 8), np.float32)
+        distances[row, 2:5] = 0.5
+        return score_patches(distances, None, np.ones((6, 8), bool), fitted.model.scoring)[0]
+
+    assert [score(detector, row) for row in (0, 1, 4, 5)] == pytest.approx([0.45, 0.5, 0.5, 0.45])
+    assert score(paper, 0) == 0.5
 
 
 @pytest.mark.parametrize("shape", [(448, 448), (112, 112), (224, 448), (3, 3)])

@@ -48,6 +48,7 @@ def test_tiles_a_region_of_interest_16_bits_and_another_size_export(tmp_path):
     detector = Detector.fit([frame(seed) for seed in range(5)], roi=roi, short_side=56)
     export_onnx(detector, tmp_path / "m.onnx", (84, 1750))
     marks = [marked(frame(9, 1750), x, 40, 15, (3000, 400, 400)) for x in (875, 1600)]
+    marks.append(marked(frame(9, 1750), 500, 0, 9, (3000, 400, 400)))  # The edge counts less.
     assert_parity(detector, tmp_path / "m.onnx", marks)
 
 

@@ -119,7 +119,8 @@ class _Builder:
                 graph, graph.ops(2, "TopK", pictures.pick(graph, plane, inspected), count)[0]
             )
 
-        score, values = top_mean(distances), pictures.pick(graph, distances, inspected)
+        score = top_mean(graph.op("Mul", distances, scoring.score_weights(self.layout.grid, known)))
+        values = pictures.pick(graph, distances, inspected)
         median = pictures.rank_value(graph, values, int(inspected.sum()), 0.5)
         shift = graph.chain(median, ("Sub", known.usual_distance if known else np.inf), ("Relu",))
         if known and known.arrangement:

@@ -18,7 +18,7 @@ from superad.method.arrangement import (
     unexplained_share,
 )
 from superad.method.bank import Bank
-from superad.method.scoring import Scoring, rank_value, score_patches, top_count, top_mean
+from superad.method.scoring import EDGE_WEIGHT, Scoring, rank_value, score_patches
 from superad.progress import Progress, track
 from superad.settings import Settings
 
@@ -120,16 +120,16 @@ class HeldOut:
         Its scores vary far more, so matching the medians would lift the threshold above the
         small defects that the bank can see.
         """
-        unscaled, medians, by_bank, by_arrangement = Scoring(np.inf, None), [], [], []
+        unscaled, medians, by_bank, by_arrangement = Scoring(np.inf, None, EDGE_WEIGHT), [], [], []
         for image in filter(self._distances.__contains__, trusted):
             distances, inspected = self._distances[image], self._views.inspected(image)
             medians.append(rank_value(distances[inspected], 0.5))
             if arrangement:
-                by_bank.append(top_mean(distances[inspected], top_count(inspected, False)))
+                by_bank.append(score_patches(distances, None, inspected, unscaled)[0])
                 alone = score_patches(distances * 0, self._left_over[image], inspected, unscaled)
                 by_arrangement.append(alone[0])
         if arrangement:
             gain = np.quantile(by_bank, HIGH) / max(np.quantile(by_arrangement, HIGH), 1e-9)
             arrangement = replace(arrangement, gain=float(gain))
         # With nothing to hold out, no image can be said to have risen. Distances end at 2.
-        return Scoring(float(np.median(medians)) if medians else 2.0, arrangement)
+        return Scoring(float(np.median(medians)) if medians else 2.0, arrangement, EDGE_WEIGHT)

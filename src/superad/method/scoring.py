@@ -5,11 +5,14 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from superad.arrays import Floats, Mask
+from superad.arrays import Floats, Mask, Shape
 from superad.method.arrangement import Arrangement
 
 # A fixed count, so that a small defect weighs as much in a large frame as in a small one.
 TOP_PATCHES = 3
+# The outermost patches lack context, and the frame cuts through things at random, so they raise
+# more false alarms. They count this much in a score: less, but a plain defect there still fails.
+EDGE_WEIGHT = 0.9
 # The arrangement's share of the map where it is the higher. Its cells are too coarse to outline.
 ARRANGEMENT_SHARE = 0.4
 # How much of a rise of the whole image is taken off the map. The score keeps all of it.
@@ -24,6 +27,14 @@ class Scoring:
     """The median patch distance of held-out good images."""
     arrangement: Arrangement | None
     """None unless the good images proved to be aligned."""
+    edge_weight: float = 1.0
+
+
+def score_weights(grid: Shape, scoring: Scoring | None) -> Floats:
+    """How much each patch's distance counts in the score."""
+    weights = np.full(grid, scoring.edge_weight if scoring else 1, np.float32)
+    weights[1:-1, 1:-1] = 1
+    return weights
 
 
 def top_count(inspected: Mask, is_paper: bool) -> int:
@@ -46,7 +57,7 @@ def score_patches(
 ) -> tuple[float, Floats, float]:
     """The score, the (rows, columns) map, and how far the whole image lies above good ones."""
     count = top_count(inspected, scoring is None)
-    score = top_mean(distances[inspected], count)
+    score = top_mean((distances * score_weights(distances.shape, scoring))[inspected], count)
     if scoring is None:
         return score, distances * inspected, 0.0
     shift = max(0.0, rank_value(distances[inspected], 0.5) - scoring.usual_distance)
