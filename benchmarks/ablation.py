@@ -43,7 +43,7 @@ for category in read_categories(Path(sys.argv[1])):
                 raw,
                 nothing,
             ),
-            "Arrangement, and the shift taken off": (
+            "Arrangement, the edge's weight, and the shift taken off": (
                 found.score,
                 layout.to_image(seen.patch_scores),
                 nothing,
