@@ -1,6 +1,7 @@
 """The ONNX file gives the verdicts of predict."""
 
 from dataclasses import replace
+from unittest.mock import patch
 
 import cv2
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 from support import marked, weave
 
 from superad import Detector, SuperADError, export
+from superad.engines import clusters
 from superad.export import export_onnx
 
 
@@ -20,9 +22,10 @@ def assert_parity(detector, path, images):
         score, fail, anomaly_map, mask = session.run(names, {"image": image})
         assert score == pytest.approx(expected.score, rel=0.02)
         assert fail == mask.any()
-        assert (
-            np.abs(anomaly_map - expected.anomaly_map).mean() < 0.02 * expected.anomaly_map.mean()
-        )
+        # The file searches in full. On a frame unlike any good one, the clusters miss more.
+        with patch.object(clusters, "PROBES", 10**6):
+            in_full = detector.predict(image).anomaly_map
+        assert np.abs(anomaly_map - in_full).mean() < 0.02 * in_full.mean()
         if abs(expected.score / expected.threshold - 1) > 0.02:
             assert fail == (not expected.passed)
             assert (mask != expected.mask).sum() <= 0.1 * expected.mask.sum()
