@@ -115,7 +115,7 @@ write_model(pathlib.Path(sys.argv[2]), read_model(pathlib.Path(sys.argv[1])))
 
 
 def test_a_model_of_format_1_opens_whole_and_gives_its_scores():
-    detector = Detector.load(Path(__file__).parent / "data/format-1.superad", precision="float32")
+    detector = Detector.load(Path(__file__).parent / "data/released/format-1.superad", precision="float32")
     checks = detector.self_check()
     assert [check.ok for check in checks] == [True] * 5
     assert checks[-1].score == pytest.approx(detector.model.lessons[-1].score, rel=0.02)
