@@ -13,12 +13,12 @@ from pathlib import Path
 import numpy as np
 from common import count, truth_of
 
+from superad.evaluation.benchmarks.runner import Runner, Task
 from superad.evaluation.datasets import read_categories
 from superad.evaluation.evaluate import Tally
-from superad.evaluation.runner import Runner, Task
 from superad.evaluation.tables import means
 from superad.method.scoring import top_count, top_mean
-from superad.pages import percent
+from superad.reports.html import percent
 from superad.settings import Runtime, Settings
 
 rows = defaultdict(list)

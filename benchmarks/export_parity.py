@@ -9,7 +9,7 @@ from pathlib import Path
 
 from superad import Detector
 from superad.evaluation.datasets import read_categories
-from superad.export import export_onnx, start_session
+from superad.export.exporting import export_onnx, start_session
 
 every = int((sys.argv[3:] or [1])[0])
 for category in read_categories(Path(sys.argv[1])):

@@ -15,8 +15,8 @@ import torch
 from common import seconds, surface
 from transformers import AutoModel, Dinov2Config
 
-from superad.engines import open_engine
 from superad.engines.backbones import find_backbone
+from superad.engines.devices import open_engine
 from superad.settings import Runtime
 
 device = (sys.argv[1:] or ["cuda"])[0]

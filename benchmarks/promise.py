@@ -13,7 +13,7 @@ from pathlib import Path
 from superad import Detector
 from superad.evaluation.datasets import read_categories
 from superad.imaging.decoding import decode
-from superad.summary import expected_rejects
+from superad.reports.summary import expected_rejects
 
 FITTED, TRIED, PATCHES = 20, 15, 120
 splits = int(sys.argv[2]) if len(sys.argv) > 2 else 12

@@ -14,12 +14,12 @@ import numpy as np
 from common import peer, seconds
 
 from superad import Detector
-from superad.deploy.batch import local_workers, run_batch
-from superad.deploy.job import Job
-from superad.deploy.timing import time_stages
+from superad.batch.job import Job
+from superad.batch.run import local_workers, run_batch
 from superad.engines.openvino_graph import OpenVinoGraph
 from superad.engines.openvino_import import import_openvino
 from superad.evaluation.datasets import read_category
+from superad.evaluation.timing import time_stages
 
 SIDE, RUNS = 448, 12
 category, precision = read_category(Path(sys.argv[1])), (sys.argv[3:] or ["auto"])[0]

@@ -5,7 +5,7 @@ from hypothesis import settings
 from support import Cli
 
 from superad import Detector
-from superad.demo import write_demo_data
+from superad.demo.dataset import write_demo_data
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -10,9 +10,10 @@ import pytest
 from PIL import ExifTags, Image
 from support import marked, save, weave
 
-from superad import Detector, ImageError, SettingsError, measuring
+from superad import Detector, ImageError, SettingsError
 from superad.demo.flange import Flange
 from superad.imaging.masks import read_mask
+from superad.inspection import measure as measuring
 from superad.method.arrangement import Arrangement, damping_for
 from superad.method.scoring import score_patches
 

@@ -10,8 +10,8 @@ from support import weave
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from superad import Detector, EngineError, SettingsError
-from superad.engines import open_engine
 from superad.engines.backbones import find_backbone
+from superad.engines.devices import open_engine
 from superad.engines.positions import position_table
 from superad.engines.torch_engine import TorchEngine, safe_half
 from superad.settings import Runtime

@@ -9,9 +9,10 @@ import onnx
 import pytest
 from support import marked, weave
 
-from superad import Detector, SuperADError, export
+from superad import Detector, SuperADError
 from superad.engines import clusters
-from superad.export import export_onnx
+from superad.export import exporting as export
+from superad.export.exporting import export_onnx
 
 
 def assert_parity(detector, path, images):

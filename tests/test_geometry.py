@@ -8,9 +8,9 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from superad import ImageError
-from superad.imaging.geometry import Geometry
-from superad.imaging.layout import MAX_TILE_PATCHES, plan_layout
 from superad.imaging.masks import cells_touched
+from superad.method.geometry import Geometry
+from superad.method.layout import MAX_TILE_PATCHES, plan_layout
 from superad.settings import Settings
 
 sides = st.integers(1, 2600)

@@ -10,9 +10,9 @@ from PIL import Image
 from support import marked, save, weave
 
 from superad import DatasetError, Detector
-from superad.fitting import bank_building, views
+from superad.learning import bank_building, views
 from superad.method.thresholds import promised_rate, suspect_bar, threshold_for
-from superad.summary import describe, promise
+from superad.reports.summary import describe, promise
 
 QUICK = {"short_side": 168}
 

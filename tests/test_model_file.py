@@ -14,8 +14,9 @@ from hypothesis import strategies as st
 from safetensors.numpy import save_file
 from support import weave
 
-from superad import Detector, EngineError, ModelFileError, OutputError, container
-from superad.modelfile import read_model
+from superad import Detector, EngineError, ModelFileError, OutputError
+from superad.model import container
+from superad.model.file import read_model
 
 
 @pytest.fixture(scope="module")
@@ -106,7 +107,7 @@ def test_being_killed_while_saving_leaves_the_earlier_model_whole(tmp_path, pape
     paper.save(tmp_path / "m.superad")
     code = """
 import os, pathlib, sys
-from superad.modelfile import read_model, write_model
+from superad.model.file import read_model, write_model
 os.fsync = lambda _: os._exit(9)
 write_model(pathlib.Path(sys.argv[2]), read_model(pathlib.Path(sys.argv[1])))
 """
@@ -115,7 +116,9 @@ write_model(pathlib.Path(sys.argv[2]), read_model(pathlib.Path(sys.argv[1])))
 
 
 def test_a_model_of_format_1_opens_whole_and_gives_its_scores():
-    detector = Detector.load(Path(__file__).parent / "data/released/format-1.superad", precision="float32")
+    detector = Detector.load(
+        Path(__file__).parent / "data/released/format-1.superad", precision="float32"
+    )
     checks = detector.self_check()
     assert [check.ok for check in checks] == [True] * 5
     assert checks[-1].score == pytest.approx(detector.model.lessons[-1].score, rel=0.02)

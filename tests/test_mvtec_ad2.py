@@ -10,9 +10,9 @@ import pytest
 from support import marked, save, weave
 
 from superad import Detector
-from superad.evaluation.mvtec_ad2 import category_settings, run_mvtec_ad2
-from superad.evaluation.runner import PRIVATE_STEP
-from superad.evaluation.submission import FILES_PER_SPLIT, check_submission
+from superad.evaluation.benchmarks.mvtec_ad2 import category_settings, run_mvtec_ad2
+from superad.evaluation.benchmarks.runner import PRIVATE_STEP
+from superad.evaluation.benchmarks.submission import FILES_PER_SPLIT, check_submission
 from superad.imaging.drawing import encode_map, encode_png
 from superad.settings import Runtime, Settings
 

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from support import marked, results, save
 
-from superad import Detector, demo
+from superad import Detector
+from superad.demo import dataset as demo
 
 README = (Path(__file__).parents[1] / "README.md").read_text("utf-8")
 

@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 from support import marked, save
 
-from superad import Detector, LessonError, teaching
+from superad import Detector, LessonError
+from superad.learning import lessons as teaching
 
 
 def stamped(image):

@@ -5,25 +5,26 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from superad import explaining, judging, teaching
-from superad.arrays import Pixels
-from superad.engines import open_engine
 from superad.engines.backbones import find_backbone
+from superad.engines.devices import open_engine
 from superad.engines.interface import Engine
 from superad.errors import ImageError, LessonError, SettingsError
-from superad.fitting import fit_model
-from superad.fitting.good_images import survey
 from superad.imaging.decoding import ImageSource, decode
 from superad.imaging.depth import to_rgb
 from superad.imaging.masks import read_roi
 from superad.imaging.sources import ImageSources, name_sources
-from superad.known_defects import find_defects, place_thresholds
-from superad.measuring import Gauge, Measurement
-from superad.model import Label, Model
-from superad.modelfile import backbone_of, read_model, with_weights, write_model
+from superad.inspection import explain, judge
+from superad.inspection.measure import Gauge, Measurement
+from superad.learning import lessons as teaching
+from superad.learning.fit import fit_model
+from superad.learning.good_images import survey
+from superad.learning.known_defects import find_defects, place_thresholds
+from superad.model.file import backbone_of, read_model, with_weights, write_model
+from superad.model.learned import Label, Model
 from superad.prediction import Prediction
-from superad.progress import Progress
 from superad.settings import Runtime, check_threshold, runtime_options, split_options
+from superad.support.arrays import Pixels
+from superad.support.progress import Progress
 
 
 class Detector:
@@ -98,13 +99,13 @@ class Detector:
         return self.gauge.measure(self.gauge.look(image))
 
     def judge(self, image: Pixels, seen: Measurement, threshold: float | None = None) -> Prediction:
-        return judging.judge(self.model, image, seen, threshold or self.threshold)
+        return judge.judge(self.model, image, seen, threshold or self.threshold)
 
     def explain(self, prediction: Prediction, region: int = 0) -> Pixels:
         """A picture of one of this detector's regions, beside the good patch most like it."""
         if not 0 <= region < len(prediction.regions):
             raise SettingsError(f"There is no region {region} among {len(prediction.regions)}.")
-        return explaining.explain(self.model, prediction, region)
+        return explain.explain(self.model, prediction, region)
 
     def teach(
         self,

@@ -3,8 +3,8 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, TypeAlias
 
-from superad.arrays import Floats, Mask, Pixels
 from superad.imaging.drawing import MASK_OUTLINE, shrink, with_heat, with_outline
+from superad.support.arrays import Floats, Mask, Pixels
 
 Verdict: TypeAlias = Literal["pass", "fail", "error"]
 Reason: TypeAlias = Literal["defect", "no_part", "exposure", "focus"]

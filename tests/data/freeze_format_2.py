@@ -16,10 +16,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 from serving import station
+from superad.fitting import bank_building
 from support import marked, save, weave
 
 from superad import Detector
-from superad.fitting import bank_building
 
 FOLDER, EXACT = Path(sys.argv[1]), {"precision": "float32"}
 COLOURS = ((200, 60, 50), (60, 160, 70), (60, 80, 200), (220, 200, 60))

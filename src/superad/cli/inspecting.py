@@ -14,8 +14,8 @@ from superad.cli.options import (
 )
 from superad.cli.terminal import complain, say, showing_progress
 from superad.errors import OutputError
-from superad.extras import require_extra
 from superad.settings import check_threshold
+from superad.support.extras import require_extra
 
 if TYPE_CHECKING:
     from superad.detector import Detector
@@ -27,10 +27,10 @@ def demo(folder: Path = Path("superad-demo"), /, *, runtime: RuntimeFlags = DEFA
     Args:
         folder: Where the parts, the model and the report go.
     """
-    from superad.atomic import write_file
-    from superad.demo import write_demo_data
+    from superad.demo.dataset import write_demo_data
     from superad.detector import Detector
-    from superad.summary import describe
+    from superad.reports.summary import describe
+    from superad.support.atomic import write_file
 
     parts, model, report = (folder / name for name in ("parts", "part.superad", "report"))
     marker = folder / ".superad-demo"
@@ -68,17 +68,17 @@ def predict(
         explain: Also write each defect beside the good patch that is most like it.
         ray: Spread the work over a Ray cluster: its address, or local.
     """
-    from superad.deploy.batch import local_workers, run_batch
-    from superad.deploy.job import Job
+    from superad.batch.job import Job
+    from superad.batch.run import local_workers, run_batch
     from superad.detector import Detector
     from superad.imaging.finding import require_images
-    from superad.modelfile import read_model
+    from superad.model.file import read_model
 
     check_threshold(threshold)
     found, stored = require_images(images), read_model(model)
     if ray:
         require_extra("ray", "--ray")
-        from superad.deploy.cluster import ray_workers
+        from superad.batch.cluster import ray_workers
 
         workers = ray_workers(ray, model, stored.id, runtime)
     else:
@@ -121,12 +121,12 @@ def evaluate(
 def _evaluate(
     detector: "Detector", category: Path, output: Path, threshold: float | None, *notes: str
 ) -> int:
-    from superad.atomic import check_writable
     from superad.evaluation.datasets import read_samples
     from superad.evaluation.evaluate import check_masks, evaluate
     from superad.evaluation.report import caveats, write_report
     from superad.evaluation.tables import COLUMNS
-    from superad.pages import percent
+    from superad.reports.html import percent
+    from superad.support.atomic import check_writable
 
     samples = read_samples(category)
     check_writable(output / "report.html")

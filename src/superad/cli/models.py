@@ -38,10 +38,10 @@ def fit(
             an image, or its mask in a ground_truth folder, is used too.
         embed_weights: Put the backbone's weights into the model file, for a PC with no network.
     """
-    from superad.atomic import check_writable, write_file
     from superad.detector import Detector
-    from superad.pages.audit import render_audit
-    from superad.summary import describe
+    from superad.reports.audit import render_audit
+    from superad.reports.summary import describe
+    from superad.support.atomic import check_writable, write_file
 
     for path in filter(None, (output, audit_page)):
         check_writable(path)
@@ -70,12 +70,12 @@ def info(
         time: An image to inspect again and again, timing each stage.
         repeats: How often.
     """
-    from superad.atomic import write_file
-    from superad.deploy.timing import time_stages
     from superad.detector import Detector
-    from superad.modelfile import read_model
-    from superad.pages.audit import render_audit
-    from superad.summary import describe
+    from superad.evaluation.timing import time_stages
+    from superad.model.file import read_model
+    from superad.reports.audit import render_audit
+    from superad.reports.summary import describe
+    from superad.support.atomic import write_file
 
     stored = read_model(model)
     say(f"{model}: model {stored.id}", *describe(stored))
@@ -110,7 +110,7 @@ def teach(
         why: Why, for the record.
     """
     from superad.detector import Detector
-    from superad.summary import describe_lesson
+    from superad.reports.summary import describe_lesson
 
     before = Detector.load(model, **asdict(runtime))
     with showing_progress() as progress:

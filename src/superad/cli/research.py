@@ -38,7 +38,7 @@ def benchmark(
         category: Only this category. May be repeated.
         relight: Also evaluate with the test images under seeded changes of lighting.
     """
-    from superad.evaluation.benchmark import run_benchmark
+    from superad.evaluation.benchmarks.categories import run_benchmark
 
     with showing_progress() as progress:
         results = run_benchmark(root, output, category, settings, runtime, roi, relight, progress)
@@ -61,7 +61,7 @@ def mvtec_ad2(
         root: The folder that holds can, fabric and the other categories.
         category: Only this category. May be repeated.
     """
-    from superad.evaluation.mvtec_ad2 import run_mvtec_ad2
+    from superad.evaluation.benchmarks.mvtec_ad2 import run_mvtec_ad2
 
     with showing_progress() as progress:
         results = run_mvtec_ad2(root, output, category, settings, runtime, roi, progress)
@@ -76,7 +76,7 @@ def check_submission(archive: Path, /) -> int:
     Args:
         archive: A NAME.tar.gz file.
     """
-    from superad.evaluation.submission import check_submission
+    from superad.evaluation.benchmarks.submission import check_submission
 
     problems = check_submission(archive)
     _show_problems(archive, problems)

@@ -10,7 +10,7 @@ from cyclopts import Parameter, validators
 from superad.cli.options import DEFAULT_RUNTIME, ModelFile, OutputFile, RuntimeFlags
 from superad.cli.terminal import say, showing_progress
 from superad.errors import SettingsError
-from superad.extras import require_extra
+from superad.support.extras import require_extra
 
 _POSITIVE = Parameter(validator=validators.Number(gt=0))
 
@@ -64,7 +64,7 @@ def export(
     """
     require_extra("export", "superad export")
     from superad.detector import Detector
-    from superad.export import export_onnx
+    from superad.export.exporting import export_onnx
 
     sides = re.fullmatch(r"([1-9]\d{0,5})[xX]([1-9]\d{0,5})", size or "")
     if size is not None and not sides:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
 
-from superad.progress import Progress
+from superad.support.progress import Progress
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _LOG_SECONDS = 15

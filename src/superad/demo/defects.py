@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from superad.arrays import Mask
 from superad.demo.flange import RIM, Flange
+from superad.support.arrays import Mask
 
 
 def scratch(part: Flange) -> Mask:

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from superad.arrays import Doubles, Pixels
+from superad.support.arrays import Doubles, Pixels
 
 SIZE = 336
 RIM, BORE, HUB, BOLT_CIRCLE, BOLT_HOLE = 0.42, 0.10, 0.18, 0.31, 0.036

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from superad.arrays import Floats, Ints, Mask
 from superad.engines.interface import Matches, exact_count
+from superad.support.arrays import Floats, Ints, Mask
 
 # There are this many clusters for each square root of the entries, and a query looks in PROBES.
 CLUSTERS_PER_ROOT, PROBES = 0.6, 4

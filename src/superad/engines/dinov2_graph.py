@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import DTypeLike
 from safetensors import SafetensorError, safe_open
 
-from superad.arrays import Floats
 from superad.engines.backbones import Backbone
 from superad.engines.interface import IMAGENET_DEVIATION, IMAGENET_MEAN
 from superad.errors import EngineError
+from superad.support.arrays import Floats
 
 Value: TypeAlias = Any
 

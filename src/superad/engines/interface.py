@@ -6,8 +6,8 @@ from typing import Any, Protocol, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from superad.arrays import Floats, Ints, Mask, Pixels
 from superad.engines.backbones import Backbone
+from superad.support.arrays import Floats, Ints, Mask, Pixels
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_DEVIATION = (0.229, 0.224, 0.225)

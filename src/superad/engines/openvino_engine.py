@@ -11,8 +11,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from superad.arrays import Floats, Ints, Mask, Pixels
-from superad.blas import one_blas_thread
 from superad.engines.backbones import Backbone
 from superad.engines.clusters import Clusters, search
 from superad.engines.dinov2_graph import Dinov2Graph
@@ -21,6 +19,8 @@ from superad.engines.openvino_graph import OpenVinoGraph
 from superad.engines.openvino_import import import_openvino
 from superad.engines.positions import position_table
 from superad.settings import Runtime
+from superad.support.arrays import Floats, Ints, Mask, Pixels
+from superad.support.blas import one_blas_thread
 
 # OpenVINO keeps the kernels that it generates for each shape. Unbounded, many sizes grow memory.
 KERNEL_CACHE_ENTRIES = 128

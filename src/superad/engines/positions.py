@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from superad.arrays import Doubles, Floats, Shape
-from superad.blas import one_blas_thread
+from superad.support.arrays import Doubles, Floats, Shape
+from superad.support.blas import one_blas_thread
 
 
 @one_blas_thread()

@@ -13,12 +13,12 @@ from safetensors import SafetensorError
 from transformers import AutoModel
 from transformers.utils import logging
 
-from superad.arrays import Floats, Ints, Mask, Pixels
 from superad.engines.backbones import DINOV2_TYPES, Backbone
 from superad.engines.interface import IMAGENET_DEVIATION, IMAGENET_MEAN, Features, Matches
 from superad.engines.positions import position_table
 from superad.errors import EngineError
 from superad.settings import Runtime
+from superad.support.arrays import Floats, Ints, Mask, Pixels
 
 MODEL_TYPES = (*DINOV2_TYPES, "dinov3_vit", "vit")
 # Tiles are batched up to this many patches, which keeps a large model's activations under 3 GB.

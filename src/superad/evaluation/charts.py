@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from superad.arrays import Doubles
 from superad.evaluation.evaluate import Tally
 from superad.evaluation.image_metrics import roc_curve
 from superad.evaluation.pixel_metrics import FPR_LIMIT
+from superad.support.arrays import Doubles
 
 _BINS, _WIDTH, _HEIGHT = 40, 800, 160
 _CURVE_WIDTH, _CURVE_HEIGHT = 250, 190

@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from superad.arrays import Mask, Shape
 from superad.detector import Detector
 from superad.errors import DatasetError, ImageError
 from superad.evaluation.datasets import Sample
@@ -19,9 +18,10 @@ from superad.evaluation.pixel_metrics import PixelCounts
 from superad.imaging.decoding import decode
 from superad.imaging.drawing import TRUTH_OUTLINE, encode_jpeg, shrink, with_outline
 from superad.imaging.masks import read_mask
-from superad.overlap import ahead
 from superad.prediction import Prediction
-from superad.progress import Progress, track
+from superad.support.arrays import Mask, Shape
+from superad.support.prefetch import ahead
+from superad.support.progress import Progress, track
 
 EXAMPLES = 6
 EXAMPLE_SIDE = 900

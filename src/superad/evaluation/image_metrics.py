@@ -6,7 +6,7 @@ from typing import TypedDict
 
 import numpy as np
 
-from superad.arrays import Doubles
+from superad.support.arrays import Doubles
 
 _Z_95 = 1.959964
 

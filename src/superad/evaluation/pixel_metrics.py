@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from superad.arrays import Doubles, Floats, Mask
+from superad.support.arrays import Doubles, Floats, Mask
 
 FPR_LIMIT = 0.05
 # A value's bin is the upper bits of its float32 form. Bins are then 0.05% wide at any scale.

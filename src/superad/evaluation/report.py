@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from superad.atomic import write_file
 from superad.evaluation import charts
 from superad.evaluation.evaluate import Evaluation
 from superad.imaging.drawing import CALM, HOT
-from superad.model import Model
-from superad.pages import render
-from superad.summary import promise
+from superad.model.learned import Model
+from superad.reports.html import render
+from superad.reports.summary import promise
+from superad.support.atomic import write_file
 
 
 def write_report(

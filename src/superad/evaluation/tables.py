@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from superad.atomic import write_file
-from superad.pages import percent
+from superad.reports.html import percent
+from superad.support.atomic import write_file
 
 Figures: TypeAlias = dict[str, Any]
 Column: TypeAlias = Callable[[Figures], float | None]

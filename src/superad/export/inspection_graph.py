@@ -6,17 +6,17 @@ The network and all constants are those that predict uses. The steps around the 
 
 import numpy as np
 
-from superad.arrays import Shape
 from superad.engines.backbones import Backbone
 from superad.engines.dinov2_graph import Dinov2Graph
 from superad.engines.positions import position_table
 from superad.export import pictures
 from superad.export.graph import Graph
 from superad.export.mask_graph import add_map_and_mask
-from superad.measuring import BLANK, inspected_cells
+from superad.inspection.measure import BLANK, inspected_cells
 from superad.method import arrangement as arranging
 from superad.method import frames, scoring
-from superad.model import Model
+from superad.model.learned import Model
+from superad.support.arrays import Shape
 
 QUERY_BLOCK = 1024
 

@@ -4,11 +4,11 @@ import numpy as np
 
 from superad.export import pictures
 from superad.export.graph import Graph
-from superad.imaging.layout import Layout
 from superad.imaging.masks import scale_mask
-from superad.measuring import inspected_cells
+from superad.inspection.measure import inspected_cells
 from superad.method import outlines
-from superad.model import Model
+from superad.method.layout import Layout
+from superad.model.learned import Model
 
 _LUMA = np.array([0.299, 0.587, 0.114]).reshape(1, 3, 1, 1)
 

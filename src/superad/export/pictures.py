@@ -5,8 +5,8 @@ A plane is a float (1, 1, height, width) value.
 
 import numpy as np
 
-from superad.arrays import Mask, Shape
 from superad.export.graph import Graph
+from superad.support.arrays import Mask, Shape
 
 
 def resize_like_pillow(graph: Graph, image: str, source: Shape, target: Shape) -> str:

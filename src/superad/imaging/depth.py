@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from superad.arrays import Pixels
 from superad.errors import ImageError
 from superad.imaging.decoding import Decoded
+from superad.support.arrays import Pixels
 
 WHITE_LEVELS = (255, 1023, 4095, 16383, 65535)
 # A glint may pass a white level that was settled on dull parts. More than this is another depth.

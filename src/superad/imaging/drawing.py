@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from superad.arrays import Floats, Mask, Pixels
 from superad.errors import OutputError
+from superad.support.arrays import Floats, Mask, Pixels
 
 # One scale for every picture, in multiples of the threshold: nothing shows until CALM, so that a
 # good part looks like itself, and the colour is yellow, then orange at the threshold, then red.

@@ -3,9 +3,9 @@
 import cv2
 import numpy as np
 
-from superad.arrays import Mask, Shape
 from superad.errors import SettingsError
 from superad.imaging.decoding import MAX_PIXELS, ImageSource, decode
+from superad.support.arrays import Mask, Shape
 
 # More levels than this are soft edges or compression noise, not class numbers.
 MAX_LABELS = 32

@@ -12,7 +12,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from superad.arrays import Floats, Halves, Ints, Mask, Shape
+from superad.support.arrays import Floats, Halves, Ints, Mask, Shape
 
 # A cell is about this many patches wide, which forgives the play of a fixture.
 CELL_PATCHES = 3

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from superad.arrays import Halves, Ints, Mask
+from superad.support.arrays import Halves, Ints, Mask
 
 
 @dataclass(frozen=True, eq=False)

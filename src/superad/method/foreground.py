@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from superad.arrays import Floats, Mask, Shape
+from superad.support.arrays import Floats, Mask, Shape
 
 PROJECTION_THRESHOLD = 1.0
 _KERNEL = np.ones((3, 3), np.uint8)

@@ -9,7 +9,7 @@ from typing import Literal
 import cv2
 import numpy as np
 
-from superad.arrays import Floats, Halves, Mask, Pixels
+from superad.support.arrays import Floats, Halves, Mask, Pixels
 
 BRIGHTNESS, SHARPNESS, CLIPPED, SURROUND, STRUCTURE = range(5)
 """Places in a frame's statistics. The last two only help to name a fault, and decide nothing."""

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from superad.arrays import Floats, Pixels, Shape
+from superad.support.arrays import Floats, Pixels, Shape
 
 # Natural logarithms of gains: the whole frame's lies within the first, and a lamp's unevenness has
 # the second as its standard deviation.

@@ -9,8 +9,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from superad.arrays import Floats, Mask, Pixels, Shape
 from superad.method.scoring import rank_value
+from superad.support.arrays import Floats, Mask, Pixels, Shape
 
 FINE = 7
 """Cells of the fine map along a patch. The boxes below are in these cells."""

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from superad.arrays import Floats, Pixels
+from superad.support.arrays import Floats, Pixels
 
 ROTATIONS = tuple(range(0, 360, 45))
 

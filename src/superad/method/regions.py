@@ -5,7 +5,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from superad.arrays import Floats, Mask
+from superad.support.arrays import Floats, Mask
 
 
 class Blob(NamedTuple):

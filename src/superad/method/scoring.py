@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from superad.arrays import Floats, Mask, Shape
 from superad.method.arrangement import Arrangement
+from superad.support.arrays import Floats, Mask, Shape
 
 # A fixed count, so that a small defect weighs as much in a large frame as in a small one.
 TOP_PATCHES = 3

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from superad.arrays import Floats
+from superad.support.arrays import Floats
 
 # Fewer images than this do not show what is usual.
 FEWEST_AUDITED = 6

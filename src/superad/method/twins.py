@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from superad.arrays import Floats, Ints, Pixels
+from superad.support.arrays import Floats, Ints, Pixels
 
 THUMBNAIL_SIDE = 128
 # Twins share their surface's own grain. Different parts in one fixture share only outlines.

@@ -15,7 +15,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.exceptions import HTTPException
 
 from superad.errors import EngineError, LessonError, OutputError, SuperADError
-from superad.spreadsheet import csv_lines
+from superad.reports.spreadsheet import csv_lines
 from superad.station import schemas
 from superad.station.guard import COOKIE, refusal, session_value
 from superad.station.pictures import Pictures, draw_overlay
@@ -118,8 +118,8 @@ def _pictures(station: Station) -> APIRouter:
     @router.get("/{number}/overlay")
     def overlay(number: Number, heat: bool = True, outline: bool = True) -> Response:
         name = _inspection(station, number).model
-        detector = station.shelf.served.get(name, station.shelf.active).detector
-        with station.room:
+        detector = station.store.served.get(name, station.store.active).detector
+        with station.decode_slots:
             picture = draw_overlay(stored(number), detector, heat, outline)
         return Response(picture, media_type="image/jpeg")
 
@@ -137,7 +137,7 @@ def _models(station: Station) -> APIRouter:
 
     @router.get("/models")
     def list_models() -> list[schemas.ModelState]:
-        return station.shelf.states()
+        return station.store.states()
 
     @router.post("/models/active")
     def change_over(wanted: schemas.Changeover) -> schemas.Version:
@@ -145,13 +145,13 @@ def _models(station: Station) -> APIRouter:
 
     @router.get("/versions")
     def list_versions(model: str | None = None) -> list[schemas.Version]:
-        return station.shelf.versions(model or station.shelf.active.name)
+        return station.store.versions(model or station.store.active.name)
 
     @router.get("/versions/current/file", response_class=Response)
     def download_model() -> Response:
         """The active model with all that it has been taught, for predict or export."""
         with tempfile.TemporaryDirectory() as folder:
-            station.shelf.active.detector.save(path := Path(folder, "taught.superad"))
+            station.store.active.detector.save(path := Path(folder, "taught.superad"))
             content = path.read_bytes()
         headers = {"Content-Disposition": 'attachment; filename="taught.superad"'}
         return Response(content, media_type="application/octet-stream", headers=headers)

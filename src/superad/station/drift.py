@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from superad.model import Model
+from superad.model.learned import Model
 from superad.station.schemas import Drift, Series
 
 CHARTED = 100

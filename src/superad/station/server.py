@@ -16,8 +16,8 @@ from superad.station.api import create_app
 from superad.station.database import Database
 from superad.station.guard import Guard, is_loopback
 from superad.station.history import History
-from superad.station.shelf import Shelf
 from superad.station.station import Station
+from superad.station.store import ModelStore
 from superad.station.watching import Watcher
 
 SHORTEST_TOKEN = 12
@@ -51,8 +51,8 @@ def run_station(
         listener = stack.enter_context(_listen(host, port))
         stack.enter_context(_holding(data))
         database = stack.enter_context(closing(Database(data / "station.sqlite")))
-        shelf = Shelf(database, data / "models", models, runtime)
-        station = Station(shelf, History(database, limits.picture_bytes))
+        store = ModelStore(database, data / "models", models, runtime)
+        station = Station(store, History(database, limits.picture_bytes))
         if watch:
             watcher = Watcher(station, watch, limits.upload_bytes)
             thread = threading.Thread(target=watcher.run, daemon=True)
@@ -61,7 +61,7 @@ def run_station(
             stack.callback(watcher.stop.set)
         app = Guard(create_app(station, token), token, limits.upload_bytes, limits.queue)
         address = f"[{host}]" if ":" in host else host
-        say(*shelf.notes, f"Inspecting with {shelf.active.name}, version {shelf.active.version}.")
+        say(*store.notes, f"Inspecting with {store.active.name}, version {store.active.version}.")
         say(f"Open http://{address}:{listener.getsockname()[1]}/ and stop with Ctrl-C.")
         config = uvicorn.Config(app, log_level="warning", ws="none", timeout_graceful_shutdown=30)
         uvicorn.Server(config).run([listener])

@@ -21,26 +21,26 @@ from superad.station.schemas import (
     ThresholdPreview,
     Version,
 )
-from superad.station.shelf import Shelf
+from superad.station.store import ModelStore
 
 PREVIEWED = 200
 
 
 class Station:
-    def __init__(self, shelf: Shelf, history: History) -> None:
-        self.shelf, self.history = shelf, history
+    def __init__(self, store: ModelStore, history: History) -> None:
+        self.store, self.history = store, history
         self.problems: dict[str, str] = {}
         """What is wrong at the moment, by its source."""
         self._changing = threading.Lock()
-        self.room = threading.Semaphore(shelf.active.detector.concurrency)
+        self.decode_slots = threading.Semaphore(store.active.detector.concurrency)
         """Held while an image is decoded, so that few are in memory at once."""
         self.metrics = metrics = CollectorRegistry()
         labels = ("model", "verdict")
         self._count = Counter("superad_inspections", "Inspections", labels, registry=metrics)
         self._seconds = Histogram("superad_inspection_seconds", "Time taken", registry=metrics)
         for name, meaning, read in (
-            ("threshold", "Of the active model", lambda: shelf.active.detector.threshold or 0),
-            ("model_version", "Of the active model", lambda: shelf.active.version),
+            ("threshold", "Of the active model", lambda: store.active.detector.threshold or 0),
+            ("model_version", "Of the active model", lambda: store.active.version),
             ("drifting", "1 if the line has moved", lambda: self.drift().drifting),
         ):
             Gauge(f"superad_{name}", meaning, registry=metrics).set_function(read)
@@ -48,10 +48,10 @@ class Station:
     def examine(
         self, read: Callable[[], bytes], image: str, part_id: str | None, watched: str | None = None
     ) -> Entry:
-        served = self.shelf.active  # The part is judged by the model that was active when it came.
+        served = self.store.active  # The part is judged by the model that was active when it came.
         image = image.encode("utf-8", "backslashreplace").decode()
         known = (image, part_id, watched, served.name, served.version)
-        with self.room:
+        with self.decode_slots:
             started = time.perf_counter()
             try:
                 content = read()
@@ -80,24 +80,24 @@ class Station:
                 raise LessonError("No picture of this part is stored, so it cannot be taught.")
             if part.feedback:
                 raise LessonError(f"This part is marked {part.feedback}. Undo that lesson first.")
-            if not (served := self.shelf.served.get(part.model)):
+            if not (served := self.store.served.get(part.model)):
                 raise LessonError(f"The model {part.model} is not being served.")
             example = {f"{part.image} (inspection {number})": pictures.original}
             good, bad = (example, None) if feedback.label == "good" else (None, example)
             taught = served.detector.teach(good=good, bad=bad, who=feedback.who, why=feedback.why)
             change = f"{part.image} is {'good' if good else 'a defect'}"
-            self.shelf.advance(served, taught, change, feedback, (number, feedback.label))
+            self.store.advance(served, taught, change, feedback, (number, feedback.label))
             return self._current(served.name)
 
     def set_threshold(self, new: NewThreshold) -> Version:
         with self._changing:
-            served = self.shelf.active
+            served = self.store.active
             change = f"Threshold {served.detector.threshold:.3g} to {new.value:.3g}"
-            self.shelf.advance(served, served.detector.with_threshold(new.value), change, new)
+            self.store.advance(served, served.detector.with_threshold(new.value), change, new)
             return self._current(served.name)
 
     def preview(self, threshold: float) -> ThresholdPreview:
-        served = self.shelf.active
+        served = self.store.active
         recent = self.history.recent(served.name, PREVIEWED)
 
         def rejected(limit: float) -> int:
@@ -114,21 +114,21 @@ class Station:
 
     def undo(self) -> Version:
         with self._changing:
-            self.shelf.undo()
-            return self._current(self.shelf.active.name)
+            self.store.undo()
+            return self._current(self.store.active.name)
 
     def change_over(self, name: str) -> Version:
         with self._changing:
-            self.shelf.activate(name)
+            self.store.activate(name)
             return self._current(name)
 
     def self_check(self) -> SelfCheck:
-        checks = [Check(**vars(each)) for each in self.shelf.active.detector.self_check()]
+        checks = [Check(**vars(each)) for each in self.store.active.detector.self_check()]
         return SelfCheck(ok=all(check.ok for check in checks), checks=checks)
 
     def drift(self) -> Drift:
-        served = self.shelf.active
+        served = self.store.active
         return drift_of(served.detector.model, self.history.recent(served.name, CHARTED))
 
     def _current(self, name: str) -> Version:
-        return next(version for version in self.shelf.versions(name) if version.current)
+        return next(version for version in self.store.versions(name) if version.current)

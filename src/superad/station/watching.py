@@ -10,9 +10,9 @@ import time
 from pathlib import Path
 
 from superad.errors import DatasetError, ImageError
-from superad.fingerprint import fingerprint
 from superad.imaging.finding import find_images
 from superad.station.station import Station
+from superad.support.fingerprint import fingerprint
 
 POLL_SECONDS = 0.25
 # A file is read once it has not changed for this long.

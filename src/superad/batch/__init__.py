@@ -1,0 +1,1 @@
+"""Inspecting many files, on one machine or many."""

@@ -1,0 +1,58 @@
+"""What happens to one file of a batch, whichever machine does it."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from superad.detector import Detector
+from superad.errors import ImageError
+from superad.imaging.drawing import encode_jpeg, encode_map, encode_mask
+from superad.prediction import error_dict
+from superad.support.atomic import write_file
+from superad.support.fingerprint import fingerprint
+
+Record: TypeAlias = dict[str, Any]
+"""One line of results.jsonl, without its `image`."""
+
+PICTURE_FOLDERS = {"mask": "masks", "overlay": "overlays", "map": "maps", "why": "why"}
+
+
+@dataclass(frozen=True)
+class Job:
+    output: Path
+    threshold: float | None = None
+    save_maps: bool = False
+    explain: bool = False
+
+    @property
+    def pictures(self) -> list[str]:
+        return ["mask", "overlay", *["map"] * self.save_maps, *["why"] * self.explain]
+
+    def inspect(self, detector: Detector, path: Path) -> Record:
+        """Inspect one file and write its pictures. Doing it twice gives the same files."""
+        names: Record = dict.fromkeys(self.pictures)
+        try:
+            prediction = detector.predict(path, threshold=self.threshold)
+        except ImageError as error:
+            return error_dict(str(error)) | names
+
+        def keep(kind: str, suffix: str, content: bytes) -> None:
+            names[kind] = f"{PICTURE_FOLDERS[kind]}/{_output_stem(path)}{suffix}"
+            write_file(self.output / names[kind], content)
+
+        if prediction.verdict != "error":  # An empty mask would say that the part is good.
+            keep("mask", ".png", encode_mask(prediction.mask))
+        keep("overlay", ".jpg", encode_jpeg(prediction.overlay()))
+        if self.save_maps:
+            keep("map", ".tiff", encode_map(prediction.anomaly_map))
+        if self.explain and prediction.reason == "defect":
+            keep("why", ".jpg", encode_jpeg(detector.explain(prediction)))
+        return prediction.to_dict() | names
+
+
+def _output_stem(path: Path) -> str:
+    """Readable, legal on every file system, and different for a/1.png, b/1.png and a/1.jpg."""
+    readable = re.sub(r"[^\w-]+", "_", path.stem)[:48].lstrip("-")
+    return f"{readable}-{fingerprint(os.path.abspath(path))[:12]}"

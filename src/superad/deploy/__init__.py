@@ -1,1 +1,0 @@
-"""Inspecting many files, on one machine or many, and shipping a model."""

@@ -1,0 +1,56 @@
+"""Choose a device, and start the engine that runs on it."""
+
+import re
+from weakref import WeakValueDictionary
+
+from superad.engines.backbones import Backbone
+from superad.engines.interface import Engine
+from superad.errors import EngineError, SettingsError
+from superad.settings import Runtime
+from superad.support.extras import has_extra, require_extra
+
+# Detectors that are alive at the same time share their network.
+_in_use: WeakValueDictionary[tuple[object, ...], Engine] = WeakValueDictionary()
+
+
+def open_engine(backbone: Backbone, runtime: Runtime) -> Engine:
+    """Load a backbone on the device that the runtime asks for."""
+    device = resolve_device(runtime.device)
+    key = (backbone.name, backbone.digest, device, runtime.threads, runtime.precision)
+    if (engine := _in_use.get(key)) is None:
+        engine = _in_use[key] = _start(backbone, device, runtime)
+    return engine
+
+
+def _start(backbone: Backbone, device: str, runtime: Runtime) -> Engine:
+    if device == "cpu":
+        from superad.engines.openvino_engine import OpenVinoEngine
+
+        return OpenVinoEngine(backbone, runtime)
+    from superad.engines.torch_engine import TorchEngine
+
+    return TorchEngine(backbone, device.removeprefix("torch-"), runtime)
+
+
+def resolve_device(device: str) -> str:
+    """Turn `auto` into a device, and refuse one that is not there."""
+    if not re.fullmatch(r"cpu|auto|mps|torch-cpu|cuda(:\d+)?", device):
+        raise SettingsError(
+            f"The device must be cpu, cuda, cuda:N, mps, torch-cpu or auto, not {device!r}."
+        )
+    if device == "cpu" or (device == "auto" and not has_extra("torch")):
+        return "cpu"
+    require_extra("torch", f"The device {device}")
+    import torch
+
+    present = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    present += ["mps"] * torch.backends.mps.is_available()
+    if device == "auto":
+        return present[0] if present else "cpu"
+    if device != "torch-cpu" and ("cuda:0" if device == "cuda" else device) not in present:
+        raise EngineError(
+            f"The device {device} was asked for, but PyTorch {torch.__version__} finds "
+            f"{', '.join(present) or 'no GPU'}. Use --device cpu, or check the driver and that "
+            "this is a GPU build of PyTorch."
+        )
+    return device

@@ -1,0 +1,1 @@
+"""Fitting and evaluating whole data sets."""

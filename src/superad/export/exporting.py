@@ -1,0 +1,108 @@
+"""One ONNX file that gives a model's verdicts, checked against predict before it is written."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import cv2
+from numpy.typing import NDArray
+
+from superad.detector import Detector
+from superad.errors import SettingsError, SuperADError
+from superad.export.inspection_graph import build_graph, input_type
+from superad.inspection.measure import pixels_of
+from superad.model.learned import Model
+from superad.support.arrays import Shape
+from superad.support.atomic import check_writable, write_file
+from superad.support.progress import Progress, track
+
+TOLERANCE = 0.02
+LESSONS_CHECKED = 8
+# Protocol Buffers holds no more, and a second file could get lost.
+LARGEST_FILE = 2**31 - 50_000_000
+
+
+@dataclass(frozen=True)
+class Exported:
+    shape: Shape
+    input_type: str
+    samples: int
+    largest_difference: float
+    notes: list[str]
+
+
+def export_onnx(
+    detector: Detector, path: Path, shape: Shape | None = None, progress: Progress | None = None
+) -> Exported:
+    model, backbone = detector.model, detector.engine.backbone
+    shape = shape or model.geometry.usual
+    _refuse_what_cannot_export(model, shape, backbone.weights.stat().st_size)
+    check_writable(path)
+    content = build_graph(model, backbone, shape).model.SerializeToString()
+    samples = list(_samples(model, shape))
+    session = start_session(content)
+    largest = max(
+        _compare(detector, session, *each) for each in track(samples, "Checking", progress)
+    )
+    write_file(path, content)
+    notes = ["--fill only shapes the mask, and is not in the file."] * bool(model.settings.fill)
+    if model.geometry.smallest != model.geometry.largest:
+        notes.append(f"The good images are {model.geometry.describe()}. The file takes one size.")
+    return Exported(shape, input_type(model).name, len(samples), largest, notes)
+
+
+def _refuse_what_cannot_export(model: Model, shape: Shape, weight_bytes: int) -> None:
+    needs = {
+        "--min-area": (model.settings.min_area, "connected regions"),
+        "--foreground": (model.settings.foreground, "an eigenvector"),
+    }
+    for flag, (used, need) in needs.items():
+        if used:
+            raise SettingsError(
+                f"{flag} changes verdicts and needs {need}, which ONNX lacks. Fit without it."
+            )
+    if model.threshold is None:
+        raise SettingsError("The model has no threshold. Fit it on more than one good image.")
+    if size := model.geometry.mismatch(shape):
+        raise SettingsError(f"The frame {size}.")
+    if weight_bytes + model.bank.vectors.nbytes > LARGEST_FILE:
+        raise SettingsError("An ONNX file holds 2 GB. Fit with a smaller backbone or bank.")
+
+
+def _samples(model: Model, shape: Shape) -> Iterator[tuple[str, NDArray[Any]]]:
+    """The stored pictures at the frame's size, and some spoiled copies that should fail."""
+    lessons = [each.picture for each in model.lessons[-LESSONS_CHECKED:]]
+    pictures = [*lessons, *model.good_set.samples]
+    images = {each.name: cv2.resize(pixels_of(each), shape[::-1]) for each in pictures}
+    good, radius = images[pictures[-1].name], max(2, min(shape) // 16)
+    centre = (shape[1] // 2, shape[0] // 2)
+    images["a marked copy"] = cv2.circle(good.copy(), centre, radius, (220, 40, 40), -1)
+    images["a dark copy"] = good // 8
+    images["a blurred copy"] = cv2.blur(good, (radius, radius))
+    white = model.depth.white_level if model.depth else 255
+    for name, image in images.items():
+        yield name, (image * (white / 255)).round().astype(input_type(model))
+
+
+def start_session(content: bytes) -> Any:
+    # ONNX Runtime reports to Microsoft unless this is set before it is first imported.
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    import onnxruntime
+
+    return onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
+
+
+def _compare(detector: Detector, session: Any, name: str, image: NDArray[Any]) -> float:
+    expected, threshold = detector.predict(image), detector.threshold or 0
+    score, fail = (each.item() for each in session.run(["score", "fail"], {"image": image}))
+    # An image that is in the bank scores next to nothing, and a share of that means nothing.
+    difference: float = abs(score - expected.score) / max(expected.score, threshold / 2)
+    is_close = abs(expected.score - threshold) <= TOLERANCE * threshold
+    if not difference <= TOLERANCE or (fail == expected.passed and not is_close):
+        raise SuperADError(
+            f"The export disagrees with predict on {name}: score {score:.4g} and fail={fail}, "
+            f"against {expected.score:.4g} and {expected.verdict}. No file was written."
+        )
+    return difference

@@ -1,0 +1,1 @@
+"""One image's path to a verdict: prepare, measure, judge, explain."""

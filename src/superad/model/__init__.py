@@ -1,0 +1,1 @@
+"""The recipe, what was learned with it, and the file that holds both."""
