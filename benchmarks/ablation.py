@@ -17,7 +17,7 @@ from superad.evaluation.benchmarks.runner import Runner, Task
 from superad.evaluation.datasets import read_categories
 from superad.evaluation.evaluate import Tally
 from superad.evaluation.tables import means
-from superad.method.scoring import top_count, top_mean
+from superad.method.ops import top_mean
 from superad.reports.html import percent
 from superad.settings import Runtime, Settings
 
@@ -29,17 +29,18 @@ for category in read_categories(Path(sys.argv[1])):
         image = kept.detector.read(sample.image)
         seen = kept.measure(sample.image, image)
         found, layout = kept.detector.judge(image, seen), model.geometry.layout(image.shape[:2])
-        raw, fine = layout.to_image(seen.distances), found.anomaly_map
-        everywhere, nothing = np.ones(layout.grid, bool), np.zeros_like(found.mask)
+        distances = seen.term_maps[0]
+        raw, fine = layout.to_image(distances), found.anomaly_map
+        nothing = np.zeros_like(found.mask)
         one_level = (fine >= min(model.mask_level, 0.9 * fine.max())) & (not found.passed)
         steps = {
             "The bank, scored by the top 1%": (
-                top_mean(seen.distances, top_count(everywhere, True)),
+                top_mean(distances.ravel(), max(1, distances.size // 100)),
                 raw,
                 nothing,
             ),
             "Scored by the top 3 patches": (
-                top_mean(seen.distances, top_count(everywhere, False)),
+                top_mean(distances.ravel(), 3),
                 raw,
                 nothing,
             ),

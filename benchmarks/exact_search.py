@@ -22,12 +22,13 @@ step = int((sys.argv[3:] or [1])[0])
 by_clusters, in_full, maps, scores = defaultdict(Tally), defaultdict(Tally), [], []
 for category in read_categories(Path(sys.argv[1])):
     detector = Detector.load(Path(sys.argv[2], category.name, "model.superad"))
+    scorer = detector.scorer
     for sample in category.samples[::step]:
         image = detector.read(sample.image)
-        view, truth = detector.gauge.look(image), truth_of(sample, image.shape[:2])
-        quick = detector.judge(image, detector.gauge.measure(view))
-        with patch.object(clusters, "exact_count", lambda queries: queries):
-            exact = detector.judge(image, detector.gauge.measure(view))
+        encoded, truth = scorer.encode(scorer.prepare(image)), truth_of(sample, image.shape[:2])
+        quick = detector.judge(image, scorer.measure(encoded))
+        with patch.object(clusters, "EXACT_SHARE", 1):
+            exact = detector.judge(image, scorer.measure(encoded))
         for tallies, found in ((by_clusters, quick), (in_full, exact)):
             count(tallies[category.name], sample, truth, found.score, found.anomaly_map, found.mask)
         maps.append(np.abs(quick.anomaly_map - exact.anomaly_map).mean() / exact.anomaly_map.mean())

@@ -8,12 +8,13 @@ import tempfile
 from pathlib import Path
 
 from superad import Detector
+from superad.engines.interface import disagreement
 from superad.evaluation.datasets import read_categories
 from superad.export.exporting import export_onnx, start_session
 
 every = int((sys.argv[3:] or [1])[0])
 for category in read_categories(Path(sys.argv[1])):
-    detector = Detector.load(Path(sys.argv[2], category.name, "model.superad"), precision="float32")
+    detector = Detector.load(Path(sys.argv[2], category.name, "model.superad"))
     if detector.model.geometry.smallest != detector.model.geometry.largest:
         continue
     with tempfile.TemporaryDirectory() as folder:
@@ -23,11 +24,11 @@ for category in read_categories(Path(sys.argv[1])):
     for sample in category.samples[::every]:
         expected = detector.predict(sample.image)
         score, fail, mask = session.run(["score", "fail", "mask"], {"image": expected.image})
-        gaps.append(abs(score / expected.score - 1))
+        gaps.append(disagreement(score, expected.score, expected.threshold))
         verdicts += fail != expected.passed
         differing, marked = differing + (mask != expected.mask).sum(), marked + expected.mask.sum()
     print(
         f"{category.name}: {verdicts} of {len(gaps)} verdicts agree, scores within "
-        f"{max(gaps):.2%}, masks differ in {differing} pixels, of {marked} marked",
+        f"{max(gaps):.2%} of the threshold, masks differ in {differing} of {marked} pixels",
         flush=True,
     )

@@ -17,6 +17,7 @@ from transformers import AutoModel, Dinov2Config
 
 from superad.engines.backbones import find_backbone
 from superad.engines.devices import open_engine
+from superad.model.presets import PAPER
 from superad.settings import Runtime
 
 device = (sys.argv[1:] or ["cuda"])[0]
@@ -28,7 +29,7 @@ config = Dinov2Config(
 model = AutoModel.from_config(config, attn_implementation="eager").eval()
 with tempfile.TemporaryDirectory() as folder:
     model.save_pretrained(folder)
-    engine = open_engine(find_backbone(folder), Runtime(device=device))
+    engine = open_engine(find_backbone(folder), PAPER.encoding, Runtime(device=device))
 plain_bank = torch.nn.functional.normalize(torch.randn(4, 16 * patches, 1024), dim=-1)
 bank, plain_bank, model = engine.index(plain_bank.numpy()), plain_bank.to(place), model.to(place)
 image = surface(0, 672, 798)[None]
@@ -43,7 +44,9 @@ def plain():
     pixels = torch.from_numpy(image).to(place).permute(0, 3, 1, 2) / 255
     states = model(pixels, output_hidden_states=True).hidden_states
     distances = []
-    for layer, entries in zip(engine.backbone.layers, plain_bank, strict=True):
+    for layer, entries in zip(
+        engine.backbone.blocks_at(PAPER.encoding.depths), plain_bank, strict=True
+    ):
         tokens = torch.nn.functional.normalize(model.layernorm(states[layer])[0, 1:], dim=-1)
         distances.append(1 - (tokens @ entries.T).max(dim=1).values)
     return torch.stack(distances).mean(0).cpu()

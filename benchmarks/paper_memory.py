@@ -23,9 +23,9 @@ from superad.engines.openvino_engine import OpenVinoEngine
 def once(method):
     answers = {}
 
-    def remembered(engine, first, *rest):
+    def remembered(engine, first, *rest, **options):
         if first.shape not in answers:
-            answers[first.shape] = method(engine, first, *rest)
+            answers[first.shape] = method(engine, first, *rest, **options)
         return copy.deepcopy(answers[first.shape])
 
     return remembered

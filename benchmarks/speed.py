@@ -90,7 +90,7 @@ with tempfile.TemporaryDirectory() as name:
 
     layout = paper.model.geometry.layout(paper.read(files[0]).shape[:2])
     tiles, bank = (
-        layout.tiles(layout.resize(paper.read(files[0]))),
+        layout.tiles(layout.to_working(paper.read(files[0]))),
         engine.index(paper.model.bank.vectors),
     )
     alone = sum(

@@ -1,5 +1,6 @@
 """Helpers that several test files use."""
 
+import dataclasses
 import json
 import subprocess
 import sys
@@ -8,9 +9,11 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+from msgspec.structs import replace
 from PIL import Image
 
 from superad.cli import run
+from superad.model.presets import PRESETS
 
 SUPERAD = [sys.executable, "-m", "superad"]
 
@@ -56,6 +59,19 @@ def weave(seed, height, width):
     grain = cv2.GaussianBlur(random.normal(0, 30, (height, width)), (0, 0), 1.2)
     grey = 130 + 14 * np.sin(x * 0.9) + 14 * np.sin(y * 0.9) + grain
     return np.dstack([grey] * 3).clip(0, 255).astype(np.uint8)
+
+
+def change_preset(monkeypatch, step, **numbers):
+    """Change some numbers of one step of the default recipe."""
+    recipe = PRESETS["default"]
+    changed = replace(recipe, **{step: replace(getattr(recipe, step), **numbers)})
+    monkeypatch.setitem(PRESETS, "default", changed)
+
+
+def with_settings(detector, **settings):
+    model = detector.model
+    changed = replace(model, settings=dataclasses.replace(model.settings, **settings))
+    return detector.from_model(changed, **dataclasses.asdict(detector.runtime))
 
 
 def wait_for(condition, seconds=90):

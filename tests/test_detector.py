@@ -1,21 +1,26 @@
 """Verdicts, masks and maps from the Python API."""
 
+import dataclasses
 import gc
-from dataclasses import replace
+import json
+from pathlib import Path
 
 import cv2
 import numpy as np
 import psutil
 import pytest
+from msgspec.structs import replace
 from PIL import ExifTags, Image
-from support import marked, save, weave
+from support import marked, save, weave, with_settings
 
 from superad import Detector, ImageError, SettingsError
 from superad.demo.flange import Flange
 from superad.imaging.masks import read_mask
 from superad.inspection import measure as measuring
-from superad.method.arrangement import Arrangement, damping_for
-from superad.method.scoring import score_patches
+from superad.method.scoring import combine
+from superad.method.terms.arrangement import Arrangement
+from superad.model.presets import DEFAULT
+from superad.settings import Settings
 
 
 @pytest.fixture(scope="module")
@@ -67,7 +72,7 @@ def test_the_outermost_patches_count_a_tenth_less_in_the_default_score(detector,
     def score(fitted, row):
         distances = np.zeros((6, 8), np.float32)
         distances[row, 2:5] = 0.5
-        return score_patches(distances, None, np.ones((6, 8), bool), fitted.model.scoring)[0]
+        return fitted.model.terms[0].recipe.score(distances, np.ones((6, 8), bool))
 
     assert [score(detector, row) for row in (0, 1, 4, 5)] == pytest.approx([0.45, 0.5, 0.5, 0.45])
     assert score(paper, 0) == 0.5
@@ -129,12 +134,17 @@ def test_the_bank_knows_a_glare_that_no_good_image_had(cloth):
 def test_damping_hides_light_from_the_arrangement_but_not_a_misplaced_piece():
     random = np.random.default_rng(0)
     lamp, piece = np.eye(64, dtype=np.float32)[:2]
-    sketches = random.normal(0, 0.01, (20, 16, 64)).astype(np.float32)
-    damping = damping_for(random.normal(size=(8, 16, 1)) * lamp)
-    plain, damped = (Arrangement.of(sketches, (4, 4), each) for each in (None, damping))
+    pooled = random.normal(0, 0.01, (20, 16, 64)).astype(np.float32)
+    recipe, nothing = DEFAULT.terms[1], np.zeros(0, int)
+    damping = recipe.damping_matrix(random.normal(size=(8, 16, 1)) * lamp)
+    plain, damped = (
+        Arrangement.of(recipe, (4, 4), np.arange(20), pooled, each) for each in (None, damping)
+    )
     lit, misplaced = (np.eye(16, dtype=np.float32)[5, :, None] * each for each in (lamp, piece))
-    assert damped.left_over(lit).max() < 0.05 * plain.left_over(lit).max()
-    assert damped.left_over(misplaced).max() > 0.95 * plain.left_over(misplaced).max()
+    assert damped.residual(lit, nothing).max() < 0.05 * plain.residual(lit, nothing).max()
+    assert (
+        damped.residual(misplaced, nothing).max() > 0.95 * plain.residual(misplaced, nothing).max()
+    )
 
 
 def test_a_small_part_that_lies_anywhere_is_missed_when_it_is_gone():
@@ -167,7 +177,7 @@ def test_only_the_region_of_interest_is_inspected_whatever_its_size_or_tag(
 def test_a_foreground_outside_the_region_of_interest_does_not_pass_everything(
     good_files, good, monkeypatch
 ):
-    def right_half(_, grid):
+    def right_half(_, __, grid):
         return np.broadcast_to(np.arange(grid[1]) >= grid[1] // 2, grid)
 
     monkeypatch.setattr(measuring, "foreground_mask", right_half)
@@ -204,13 +214,60 @@ def test_specks_are_ignored_and_regions_are_measured_in_millimetres(good_files, 
     assert not lenient.predict(marked(good, 60, 112, 40)).passed
 
 
+def made_up(detector, image, distances, **changes):
+    """The verdict if the bank had found these distances, and the other terms nothing."""
+    model, measurement = detector.model, detector.measure(image)
+    maps = np.zeros_like(measurement.term_maps)
+    maps[0] = distances
+    inspected = np.ones(distances.shape, bool)
+    scores = combine(model.recipe.scoring, model.terms, maps, inspected, model.usual_distance)
+    changes |= {"term_maps": maps, **scores._asdict()}
+    return detector.judge(image, dataclasses.replace(measurement, **changes))
+
+
+def test_a_speck_below_the_smallest_area_never_turns_a_fail_into_a_pass(detector, good):
+    lenient, measurement = with_settings(detector, min_area=900), detector.measure(good)
+    calm, wide, speck = np.zeros((3, *measurement.patch_scores.shape), np.float32)
+    wide[2:7, 2:7], speck[13, 13] = 1.2 * detector.threshold, 10 * detector.threshold
+    lost = np.where(np.arange(len(measurement.presence)) < 5, 0, measurement.presence)
+    assert made_up(lenient, good, speck).passed
+    assert [made_up(lenient, good, x, presence=lost).reason for x in (calm, speck)] == [
+        "no_part"
+    ] * 2
+    assert [made_up(lenient, good, x).reason for x in (wide, wide + speck)] == ["defect"] * 2
+
+
 @pytest.mark.parametrize(
-    "options",
-    [{"recipie": "paper"}, {"recipe": "best"}, {"references": 0}, {"false_reject_rate": 5}],
+    ("options", "named"),
+    [
+        ({"recipie": "paper"}, "recipie"),
+        ({"recipe": "best"}, "--recipe"),
+        ({"references": 0}, "--references"),
+        ({"references": True}, "--references"),
+        ({"short_side": 100.5}, "--short-side"),
+        ({"false_reject_rate": 5}, "--false-reject-rate"),
+        ({"min_area": float("nan")}, "--min-area"),
+        ({"threads": np.zeros(2)}, "--threads"),
+    ],
 )
-def test_a_wrong_setting_is_refused(good_files, options):
-    with pytest.raises(SettingsError):
+def test_a_wrong_setting_is_refused_by_name(good_files, options, named):
+    with pytest.raises(SettingsError, match=named):
         Detector.fit(good_files, **options)
+
+
+def test_numpy_numbers_and_paths_are_settings_too(tmp_path):
+    settings = Settings(short_side=np.int64(56), min_area=np.float32(2), backbone=tmp_path)
+    assert json.dumps(dataclasses.asdict(settings))
+    assert (settings.short_side, settings.min_area, settings.backbone) == (56, 2, str(tmp_path))
+
+
+def test_info_names_the_terms_in_use(cli, tmp_path, paper):
+    paper.save(tmp_path / "m.superad")
+    assert "terms: bank (patches unlike any good patch)." in cli("info", tmp_path / "m.superad").out
+    assert (
+        "; arrangement ("
+        in cli("info", Path(__file__).parent / "data/released/format-1.superad").out
+    )
 
 
 def test_memory_stays_flat_over_many_predictions_and_loads(tmp_path):

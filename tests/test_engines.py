@@ -10,10 +10,14 @@ from support import weave
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from superad import Detector, EngineError, SettingsError
+from superad.batch.cluster import actor_device
 from superad.engines.backbones import find_backbone
-from superad.engines.devices import open_engine
+from superad.engines.devices import open_engine, resolve_device
+from superad.engines.interface import ENGINE_MARGIN, disagreement
+from superad.engines.openvino_import import import_openvino
 from superad.engines.positions import position_table
 from superad.engines.torch_engine import TorchEngine, safe_half
+from superad.model.presets import PAPER
 from superad.settings import Runtime
 
 NO_GPU = not torch.cuda.is_available()
@@ -36,14 +40,19 @@ def test_the_graph_computes_what_transformers_does(tmp_path, registers):
     """The real small model, and a random one with registers. 518 px needs no resampling."""
     config = transformers.Dinov2WithRegistersConfig(**TINY, image_size=518, patch_size=14)
     name = random_backbone(tmp_path, config) if registers else "small"
-    engine = open_engine(find_backbone(name), Runtime(precision="float32"))
+    engine = open_engine(find_backbone(name), PAPER.encoding, Runtime(precision="float32"))
     model = transformers.AutoModel.from_pretrained(engine.backbone.folder)
     image = weave(0, 518, 518)
     pixels = (image / 255 - (0.485, 0.456, 0.406)) / (0.229, 0.224, 0.225)
     with torch.no_grad():
         batch = torch.tensor(pixels).float().permute(2, 0, 1)[None]
         states = model(batch, output_hidden_states=True).hidden_states
-        expected = np.stack([model.layernorm(states[n])[0] for n in engine.backbone.layers])
+        expected = np.stack(
+            [
+                model.layernorm(states[n])[0]
+                for n in engine.backbone.blocks_at(PAPER.encoding.depths)
+            ]
+        )
     features = engine.encode(image[None], np.arange(37 * 37))
     assert np.abs(features.patches - unit(expected[:, 1 + registers :])).max() < 1e-3
     assert np.abs(features.class_token - expected[-1, 0]).max() < 1e-2
@@ -65,11 +74,13 @@ def test_the_position_table_is_resampled_as_the_models_were_trained(grid, regist
 @pytest.mark.parametrize("share_barred", [0, 0.3, 0.999])
 def test_a_search_is_exact_where_a_score_is_made_and_never_too_near(device, share_barred):
     """Random vectors form no clusters, so this is the CPU search's worst case."""
-    engine = open_engine(find_backbone("small"), Runtime(device=device, precision="float32"))
+    engine = open_engine(
+        find_backbone("small"), PAPER.encoding, Runtime(device=device, precision="float32")
+    )
     random = np.random.default_rng(0)
     queries, bank = (unit(random.normal(size=(2, count, 48))) for count in (4200, 4500))
     barred = random.random(4500) < share_barred
-    matches = engine.nearest(engine.place(queries), engine.index(bank), barred)
+    matches = engine.nearest(engine.place(queries), engine.index(bank), 42, barred)
     truth = (1 - queries @ bank[:, ~barred].mT).min(axis=2)
     assert not barred[matches.entries].any()
     assert (matches.distances > truth - 1e-5).all()
@@ -81,19 +92,30 @@ def test_a_search_is_exact_where_a_score_is_made_and_never_too_near(device, shar
 
 def test_the_clusters_change_a_real_map_by_under_one_per_cent(detector, rusty):
     engine, bank = detector.engine, detector.model.bank.vectors
-    queries = engine.fetch(detector.gauge.look(rusty).features.patches)
+    queries = engine.fetch(detector.scorer.encode(detector.scorer.prepare(rusty)).features.patches)
     truth = (1 - queries @ bank.astype(np.float32).mT).min(axis=2)
     found = engine.nearest(queries, engine.index(bank)).distances
     assert np.abs(found - truth).mean() < 0.01 * truth.mean()
 
 
+def assert_agree(one, other, images, margin):
+    for image in images:
+        here, there = one.predict(image), other.predict(image)
+        assert disagreement(here.score, there.score, here.threshold) < margin
+        assert there.verdict == here.verdict or abs(here.score / here.threshold - 1) < margin
+
+
+@pytest.mark.parametrize(("precision", "margin"), [("auto", ENGINE_MARGIN), ("float32", 0.01)])
 @pytest.mark.parametrize("device", ["torch-cpu", CUDA])
-def test_the_engines_agree_on_the_demos_images(detector, model_file, parts, device):
-    other = Detector.load(model_file, device=device)
-    for path in sorted((parts / "test").glob("*/*.png")):
-        here, there = detector.predict(path), other.predict(path)
-        assert there.score == pytest.approx(here.score, rel=0.02)
-        assert there.verdict == here.verdict or abs(here.score / here.threshold - 1) < 0.02
+def test_the_engines_agree_on_the_demos_images(model_file, parts, device, precision, margin):
+    engines = (Detector.load(model_file, device=d, precision=precision) for d in ("cpu", device))
+    assert_agree(*engines, (parts / "test").glob("*/*.png"), margin)
+
+
+def test_bfloat16_is_used_only_where_openvino_would_choose_it():
+    preferred = import_openvino().Core().get_property("CPU", "INFERENCE_PRECISION_HINT")
+    engine = open_engine(find_backbone("small"), PAPER.encoding, Runtime())
+    assert ("bfloat16" in engine.description) == (preferred.get_type_name() == "bf16")
 
 
 def test_threads_get_the_very_same_map_and_leave_blas_as_it_was(detector, rusty):
@@ -105,10 +127,41 @@ def test_threads_get_the_very_same_map_and_leave_blas_as_it_was(detector, rusty)
     assert all(np.array_equal(each, maps[0]) for each in maps)
 
 
-def test_half_precision_stays_within_two_per_cent(detector, rusty):
-    half = TorchEngine(find_backbone("small"), "cpu", Runtime(), torch.float16)
-    score = Detector(detector.model, half, Runtime()).predict(rusty).score
-    assert score == pytest.approx(detector.predict(rusty).score, rel=0.02)
+def test_half_precision_stays_within_two_per_cent(model_file, rusty):
+    exact = Detector.load(model_file, precision="float32")
+    encoding = exact.model.recipe.encoding
+    half = TorchEngine(find_backbone("small"), encoding, "cpu", Runtime(), torch.float16)
+    assert_agree(exact, Detector(exact.model, half, Runtime()), [rusty], 0.02)
+
+
+@pytest.mark.parametrize("own", [None, [0.1, 0.2, 0.3]])
+def test_a_plain_vit_gets_its_own_normalisation_and_the_model_keeps_it(tmp_path, own):
+    name = random_backbone(tmp_path, transformers.ViTConfig(**TINY, intermediate_size=128))
+    if own:
+        (tmp_path / "preprocessor_config.json").write_text(f'{{"image_mean": {own}}}', "utf-8")
+    image = weave(0, 224, 224)
+    fitted = Detector.fit(
+        [image], backbone=name, device="torch-cpu", recipe="paper", short_side=224
+    )
+    fitted.save(tmp_path / "m.superad")
+    engine = Detector.load(tmp_path / "m.superad", device="torch-cpu").engine
+    pixels = torch.tensor((image / 255 - (own or 0.5)) / 0.5).float().permute(2, 0, 1)[None]
+    expected = transformers.AutoModel.from_pretrained(name)(pixels).last_hidden_state[0, 0]
+    found = engine.encode(image[None].copy(), np.arange(14 * 14)).class_token
+    assert np.abs(found - expected.detach().numpy()).max() < 1e-3
+
+
+def test_auto_leaves_out_a_gpu_whose_driver_cannot_be_used(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: False)
+    for usable, device in ((False, "cpu"), (True, "cuda:0")):
+        monkeypatch.setattr(torch.cuda, "is_available", lambda usable=usable: usable)
+        assert resolve_device("auto") == device
+
+
+def test_on_ray_auto_asks_for_a_gpu_for_each_actor_if_the_cluster_has_any():
+    assert actor_device("auto", {"CPU": 8, "GPU": 2}) == actor_device("cuda:1", {}) == "cuda"
+    assert actor_device("auto", {"CPU": 8}) == actor_device("cpu", {"GPU": 2}) == "cpu"
 
 
 def test_a_randomly_initialised_dinov3_finds_a_mark_in_place(tmp_path):
@@ -129,13 +182,16 @@ def test_a_randomly_initialised_dinov3_finds_a_mark_in_place(tmp_path):
 
 def test_a_device_that_is_absent_or_misspelt_is_a_clear_error():
     with pytest.raises(EngineError, match="cuda:99 was asked for"):
-        open_engine(find_backbone("small"), Runtime(device="cuda:99"))
+        open_engine(find_backbone("small"), PAPER.encoding, Runtime(device="cuda:99"))
     with pytest.raises(SettingsError, match="not 'gpu'"):
-        open_engine(find_backbone("small"), Runtime(device="gpu"))
+        open_engine(find_backbone("small"), PAPER.encoding, Runtime(device="gpu"))
 
 
-def test_running_out_of_device_memory_is_a_clear_error(model_file, good, monkeypatch):
+@pytest.mark.parametrize("where", ["GPU", "CPU"])
+def test_running_out_of_memory_is_a_clear_error(model_file, good, monkeypatch, where):
     def exhausted(*_, **__):
+        if where == "CPU":
+            torch.empty(2**60, dtype=torch.uint8)
         raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2 GiB")
 
     detector = Detector.load(model_file, device="torch-cpu")

@@ -1,44 +1,73 @@
 """The ONNX file gives the verdicts of predict."""
 
-from dataclasses import replace
-from unittest.mock import patch
+from pathlib import Path
 
 import cv2
 import numpy as np
 import onnx
 import pytest
-from support import marked, weave
+from support import marked, weave, with_settings
 
 from superad import Detector, SuperADError
-from superad.engines import clusters
-from superad.export import exporting as export
-from superad.export.exporting import export_onnx
+from superad.engines.interface import ENGINE_MARGIN, disagreement
+from superad.export.exporting import export_onnx, start_session
+from superad.method import ops
+from superad.method.regions import fill_closed
 
 
 def assert_parity(detector, path, images):
-    session = export.start_session(path.read_bytes())
+    """Against the predict that users run, and more strictly against float32, as the file is."""
+    session = start_session(path.read_bytes())
+    exact = Detector.from_model(detector.model, precision="float32")
     for image in images:
-        expected = detector.predict(image)
         names = ["score", "fail", "anomaly_map", "mask"]
         score, fail, anomaly_map, mask = session.run(names, {"image": image})
-        assert score == pytest.approx(expected.score, rel=0.02)
         assert fail == mask.any()
-        wanted = expected.anomaly_map
-        if image.min() == 255:  # The file searches in full, and on a white frame clusters miss.
-            with patch.object(clusters, "PROBES", 10**6):
-                wanted = detector.predict(image).anomaly_map
-        assert np.abs(anomaly_map - wanted).mean() < 0.02 * wanted.mean()
-        if abs(expected.score / expected.threshold - 1) > 0.02:
-            assert fail == (not expected.passed)
+        for each, margin in ((detector, ENGINE_MARGIN), (exact, 0.01)):
+            expected = each.predict(image)
+            assert disagreement(score, expected.score, expected.threshold) < margin
+            is_close = abs(expected.score / expected.threshold - 1) < margin
+            assert is_close or fail == (not expected.passed)
+        # The CPU's search by clusters misses more in a frame that is like no good one.
+        gap = 0.02 if expected.reason in (None, "defect") else ENGINE_MARGIN
+        assert np.abs(anomaly_map - expected.anomaly_map).mean() < gap * expected.anomaly_map.mean()
+        if not is_close:
+            mask = fill_closed(mask) if detector.model.settings.fill else mask
             assert (mask != expected.mask).sum() <= 0.1 * expected.mask.sum()
+
+
+@pytest.mark.parametrize(
+    ("name", "argument"),
+    [
+        ("resize_photograph", (28, 98)),
+        ("resize_photograph", (28, 42)),
+        ("resize", (100, 31)),
+        ("block_mean", 7),
+        ("box_mean", 5),
+        ("box_max", 3),
+    ],
+)
+def test_each_picture_operation_is_the_same_in_onnx(name, argument):
+    import ndonnx as ndx
+
+    import superad.export.onnx_ops  # noqa: F401
+
+    image, operation = weave(0, 42, 56), getattr(ops, name)
+    values = image if name == "resize_photograph" else image[..., 0].astype(np.float32)
+    symbol = ndx.argument(shape=values.shape, dtype=ndx.from_numpy_dtype(values.dtype))
+    graph = ndx.build({"values": symbol}, {"result": operation(symbol, argument)})
+    (result,) = start_session(graph.SerializeToString()).run(None, {"values": values})
+    assert np.abs(result.astype(float) - operation(values, argument)).mean() < 0.01
 
 
 def test_the_default_recipe_exports_with_its_verdict_whole(tmp_path, cli, detector, parts, good):
     taught = detector.teach(good=marked(good, 112, 45))
     taught.save(tmp_path / "m.superad")
     assert cli("export", tmp_path / "m.superad", "-o", tmp_path / "m.onnx").code == 0
-    onnx.checker.check_model(tmp_path / "m.onnx")
-    assert {node.domain for node in onnx.load(tmp_path / "m.onnx").graph.node} == {""}
+    onnx.checker.check_model(tmp_path / "m.onnx", full_check=True)
+    assert [each.version for each in onnx.load(tmp_path / "m.onnx").opset_import] == [20]
+    nodes = onnx.load(tmp_path / "m.onnx").graph.node
+    assert all(node.domain == "" and node.op_type not in ("If", "Loop") for node in nodes)
     images = [detector.read(path) for path in (parts / "test").glob("*/*.png")]
     spoiled = [good * 0, good | 255, cv2.GaussianBlur(good, (0, 0), 5), marked(good, 112, 45)]
     spoiled.append(cv2.convertScaleAbs(good, alpha=2.2))
@@ -57,6 +86,16 @@ def test_tiles_a_region_of_interest_16_bits_and_another_size_export(tmp_path):
     assert_parity(detector, tmp_path / "m.onnx", marks)
 
 
+def test_a_released_model_with_an_arrangement_and_lessons_exports(tmp_path):
+    folder = Path(__file__).parent / "data/released/format-2"
+    detector = Detector.load(folder / "arranged.superad")
+    export_onnx(detector, tmp_path / "m.onnx")
+    images = [
+        detector.read(folder / f"arranged/{name}.png") for name in ("good", "swapped", "empty")
+    ]
+    assert_parity(detector, tmp_path / "m.onnx", images)
+
+
 def test_a_missing_part_fails_in_the_export_too(tmp_path):
     frames = [
         marked(weave(i, 168, 168), 30 + 11 * i, 130 - 9 * i, 18, (170, 120, 60)) for i in range(10)
@@ -68,25 +107,22 @@ def test_a_missing_part_fails_in_the_export_too(tmp_path):
 
 
 def test_the_paper_recipe_exports_and_filling_is_named(tmp_path, paper, good, rusty):
-    filled = Detector.from_model(
-        replace(paper.model, settings=replace(paper.model.settings, fill=True))
-    )
+    filled = with_settings(paper, fill=True)
     assert "--fill" in export_onnx(filled, tmp_path / "m.onnx").notes[0]
-    assert_parity(paper, tmp_path / "m.onnx", [good, rusty])
+    assert_parity(filled, tmp_path / "m.onnx", [good, rusty])
 
 
 @pytest.mark.parametrize("setting", [{"min_area": 5}, {"foreground": True}])
 def test_a_setting_that_decides_verdicts_and_cannot_export_is_refused(tmp_path, paper, setting):
-    model = replace(paper.model, settings=replace(paper.model.settings, **setting))
     with pytest.raises(SuperADError, match=r"--(min-area|foreground)"):
-        export_onnx(Detector.from_model(model), tmp_path / "m.onnx")
+        export_onnx(with_settings(paper, **setting), tmp_path / "m.onnx")
 
 
 def test_a_file_that_disagrees_is_not_left_behind(tmp_path, paper, monkeypatch):
-    build = export.build_graph
-    monkeypatch.setattr(
-        export, "build_graph", lambda model, *rest: build(replace(model, threshold=99.0), *rest)
-    )
+    from superad.export import tracing
+
+    trace = tracing.trace
+    monkeypatch.setattr(tracing, "trace", lambda *arguments: trace(*arguments[:-1], 99.0))
     with pytest.raises(SuperADError, match="disagrees"):
         export_onnx(paper, tmp_path / "m.onnx")
     assert not list(tmp_path.iterdir())

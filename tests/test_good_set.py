@@ -7,11 +7,12 @@ import cv2
 import numpy as np
 import pytest
 from PIL import Image
-from support import marked, save, weave
+from support import change_preset, marked, save, weave
 
 from superad import DatasetError, Detector
-from superad.learning import bank_building, views
+from superad.learning import views
 from superad.method.thresholds import promised_rate, suspect_bar, threshold_for
+from superad.model.presets import DEFAULT
 from superad.reports.summary import describe, promise
 
 QUICK = {"short_side": 168}
@@ -108,7 +109,7 @@ def test_a_scratched_good_image_is_named_and_teaches_nothing(
 
 def test_a_wide_spread_does_not_hide_a_suspect():
     scores = np.array([5, 6, 6, 6, 7, 7, 8, 8, 8, 10, 10, 13, 30], np.float32)
-    assert 13 < suspect_bar(scores) < 30
+    assert 13 < suspect_bar(DEFAULT.audit, scores) < 30
 
 
 def test_a_black_frame_among_the_good_does_not_make_black_frames_good(detector, good_files):
@@ -140,8 +141,7 @@ def test_a_lone_image_of_another_scene_is_named_and_kept(detector, good_files):
 
 
 def test_the_bank_is_bounded_draws_on_all_images_and_needs_no_disk(monkeypatch):
-    monkeypatch.setattr(bank_building, "BANK_ENTRIES", 150)
-    monkeypatch.setattr(bank_building, "RELIT_ENTRIES", 50)
+    change_preset(monkeypatch, "sampling", entries=150, relit_entries=50)
     images = [weave(seed, 84, 84) for seed in range(12)]
     cached = Detector.fit(images, short_side=84)
     assert len(cached.model.bank) == 200
@@ -159,3 +159,18 @@ def test_a_few_defects_with_masks_place_the_thresholds(tmp_path, good_files, par
     assert [lesson.label for lesson in fitted.model.lessons] == ["defect"] * 2
     before, after = (each.predict(tmp_path / "rust.png").mask for each in (detector, fitted))
     assert after.sum() > 1.2 * before.sum()  # It follows the generous outlines.
+
+
+def test_a_known_defect_that_would_pass_lowers_the_threshold_to_just_below_it(good_files, good):
+    # One odd image, which the audit is told to leave in, lifts the threshold above the defect.
+    images, defect = [*good_files[:9], marked(good, 112, 112, 50)], marked(good, 112, 45, 5)
+    plain = Detector.fit(images, audit=False, **QUICK)
+    missed = plain.predict(defect)
+    fitted = Detector.fit(
+        images, bad={"speck": defect, "fine": good_files[0]}, audit=False, **QUICK
+    )
+    assert missed.passed
+    assert fitted.threshold == pytest.approx(0.95 * missed.score)
+    assert fitted.predict(defect).reason == "defect"
+    assert [lesson.picture.name for lesson in fitted.model.lessons] == ["speck"]
+    assert "The defect fine scores as good parts do" in fitted.model.good_set.notes[0]

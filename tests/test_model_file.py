@@ -5,7 +5,6 @@ import os
 import pickle
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -115,11 +114,43 @@ write_model(pathlib.Path(sys.argv[2]), read_model(pathlib.Path(sys.argv[1])))
     assert read_model(tmp_path / "m.superad").id == paper.model.id
 
 
-def test_a_model_of_format_1_opens_whole_and_gives_its_scores():
-    detector = Detector.load(
-        Path(__file__).parent / "data/released/format-1.superad", precision="float32"
-    )
-    checks = detector.self_check()
-    assert [check.ok for check in checks] == [True] * 5
-    assert checks[-1].score == pytest.approx(detector.model.lessons[-1].score, rel=0.02)
-    assert [lesson.picture.name for lesson in detector.model.lessons] == ["stamp", "stain"]
+def rewritten(path, change):
+    """A file with a right checksum, but other content than fit wrote."""
+    _, description, tensors = container.read_container(path)
+    change(description["model"], tensors)
+    container.write_container(changed := path.with_name("changed.superad"), description, tensors)
+    return changed
+
+
+def changed_limits(change):
+    def apply(model, tensors):
+        name = model["frames"]["low"]["tensor"]
+        tensors[name] = change(tensors[name])
+
+    return apply
+
+
+WRONG = {
+    "threshold": lambda model, _: model.update(threshold="high"),
+    "top_patches": lambda model, _: model["recipe"]["terms"][0].update(top_patches=0),
+    "os.system": lambda model, _: model["terms"][0].update(term="os.system"),
+    "surprise": lambda model, _: model["bank"].update(surprise=1),
+    "source": lambda model, _: model.update(sources=[]),
+    "missing": lambda _, tensors: tensors.clear(),
+    "float32": changed_limits(lambda low: low.astype(np.int64)),
+    "finite": changed_limits(lambda low: low * np.nan),
+    "statistics": changed_limits(lambda low: low[:2]),
+}
+
+
+@pytest.mark.parametrize("named", WRONG)
+def test_content_that_fit_would_not_write_is_refused_by_name(small_file, named):
+    with pytest.raises(ModelFileError, match=named):
+        read_model(rewritten(small_file, WRONG[named]))
+
+
+def test_the_id_is_the_files_own_until_the_model_changes(tmp_path, paper):
+    Detector.from_model(paper.model.known_as("made elsewhere")).save(tmp_path / "m.superad", True)
+    loaded = Detector.load(tmp_path / "m.superad")
+    assert loaded.model.id == "made elsewhere"
+    assert loaded.with_threshold(0.5).model.id not in ("made elsewhere", paper.model.id)

@@ -9,13 +9,14 @@ from superad import Detector
 from superad.method.foreground import foreground_mask
 from superad.method.references import choose_references
 from superad.method.regions import fill_closed
+from superad.model.presets import PAPER
 from superad.settings import Settings
 
 SMALL = {"recipe": "paper", "backbone": "small", "short_side": 168}
 
 
 def test_the_recipe_has_the_papers_values():
-    settings = Settings(recipe="paper").completed()
+    settings = PAPER.complete(Settings())
     assert (settings.backbone, settings.short_side, settings.references) == ("large", 672, 16)
 
 
@@ -33,7 +34,7 @@ def test_the_map_is_the_raw_mean_cosine_distance_and_the_score_its_top_per_cent(
     layout = paper.model.geometry.layout((224, 224))
 
     def encode(source):
-        tiles = layout.tiles(layout.resize(paper.read(source)))
+        tiles = layout.tiles(layout.to_working(paper.read(source)))
         return paper.engine.encode(tiles, layout.kept()).patches
 
     references = [source.name for source in paper.model.sources]
@@ -53,7 +54,9 @@ def test_the_foreground_is_the_more_varied_side_grown_by_one_patch(sign):
     tokens[5:11, 8:14, 0] += 40 * sign
     expected = np.zeros((20, 20), bool)
     expected[4:12, 7:15] = True
-    assert np.array_equal(foreground_mask(tokens.reshape(400, 8), (20, 20)), expected)
+    assert np.array_equal(
+        foreground_mask(PAPER.foreground, tokens.reshape(400, 8), (20, 20)), expected
+    )
 
 
 def test_the_background_scores_zero_but_stays_in_the_bank(good_files, good):

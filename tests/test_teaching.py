@@ -3,10 +3,10 @@
 import cv2
 import numpy as np
 import pytest
+from msgspec.structs import replace
 from support import marked, save
 
 from superad import Detector, LessonError
-from superad.learning import lessons as teaching
 
 
 def stamped(image):
@@ -76,8 +76,10 @@ def test_a_frame_that_cannot_be_judged_cannot_be_taught_as_good(detector, good):
         detector.teach(good=good * 0)
 
 
-def test_the_bank_stays_bounded(detector, good, monkeypatch):
-    monkeypatch.setattr(teaching, "TAUGHT_ENTRIES", 3)
+def test_the_bank_stays_bounded(detector, good):
+    recipe = detector.model.recipe
+    small = replace(recipe, lessons=replace(recipe.lessons, most_entries=3))
+    detector = Detector.from_model(replace(detector.model, recipe=small))
     with pytest.raises(LessonError, match="full"):
         detector.teach(good=marked(good, 112, 112, 60))
 

@@ -1,26 +1,29 @@
 """Fit, predict, teach, save and load. Read this file first."""
 
 import os
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from superad.engines.backbones import find_backbone
+from msgspec.structs import replace
+
+from superad.engines.backbones import find_backbone, own_normalisation
 from superad.engines.devices import open_engine
 from superad.engines.interface import Engine
-from superad.errors import ImageError, LessonError, SettingsError
+from superad.errors import LessonError, SettingsError
 from superad.imaging.decoding import ImageSource, decode
 from superad.imaging.depth import to_rgb
 from superad.imaging.masks import read_roi
 from superad.imaging.sources import ImageSources, name_sources
-from superad.inspection import explain, judge
-from superad.inspection.measure import Gauge, Measurement
+from superad.inspection.explain import explain
+from superad.inspection.judge import judge
+from superad.inspection.measure import Measurement, Scorer
 from superad.learning import lessons as teaching
 from superad.learning.fit import fit_model
 from superad.learning.good_images import survey
 from superad.learning.known_defects import find_defects, place_thresholds
 from superad.model.file import backbone_of, read_model, with_weights, write_model
 from superad.model.learned import Label, Model
+from superad.model.presets import PRESETS
 from superad.prediction import Prediction
 from superad.settings import Runtime, check_threshold, runtime_options, split_options
 from superad.support.arrays import Pixels
@@ -31,11 +34,11 @@ class Detector:
     """A model on an engine. It never changes, and may be used from several threads."""
 
     concurrency = 2
-    """Images worth having under way: one is read or written while the other is in the engine."""
+    """How many images to inspect at once: one is read or written while the other is encoded."""
 
     def __init__(self, model: Model, engine: Engine, runtime: Runtime) -> None:
         self.model, self.engine, self.runtime = model, engine, runtime
-        self.gauge = Gauge(model, engine)
+        self.scorer = Scorer(model, engine)
 
     @classmethod
     def fit(
@@ -52,12 +55,16 @@ class Detector:
         region = None if roi is None else read_roi(roi, runtime.max_pixels)
         defects = None if bad is None else find_defects(bad)
         images = survey(good, settings.white_level, runtime.max_pixels, progress)
-        settings = settings.completed()
-        engine = open_engine(find_backbone(str(settings.backbone)), runtime)
-        detector = cls(fit_model(images, region, settings, engine, progress), engine, runtime)
+        recipe = PRESETS[settings.recipe]
+        settings = recipe.complete(settings)
+        backbone = find_backbone(str(settings.backbone))
+        recipe = replace(recipe, encoding=replace(recipe.encoding, **own_normalisation(backbone)))
+        engine = open_engine(backbone, recipe.encoding, runtime)
+        model = fit_model(images, region, settings, recipe, engine, progress)
+        detector = cls(model, engine, runtime)
         if defects:
             return detector._with(
-                place_thresholds(detector.gauge, defects, detector.read, progress)
+                place_thresholds(detector.scorer, defects, detector.read, progress)
             )
         return detector
 
@@ -69,7 +76,7 @@ class Detector:
     @classmethod
     def from_model(cls, model: Model, **options: Any) -> "Detector":
         runtime = runtime_options(options)
-        return cls(model, open_engine(backbone_of(model), runtime), runtime)
+        return cls(model, open_engine(backbone_of(model), model.recipe.encoding, runtime), runtime)
 
     def save(self, path: str | os.PathLike[str], embed_weights: bool = False) -> None:
         """Write one file. With the weights embedded, it needs no network and no cache."""
@@ -88,24 +95,23 @@ class Detector:
 
     def read(self, source: ImageSource) -> Pixels:
         """The upright 8-bit RGB image, if it is one that this model can judge."""
-        decoded, geometry = decode(source, self.runtime.max_pixels), self.model.geometry
-        shape = (decoded.colour.shape[0], decoded.colour.shape[1])
-        if not self.model.settings.is_paper and (size := geometry.mismatch(shape)):
-            raise ImageError(f"{decoded.name} {size}. Fit a model on images of this size.")
-        geometry.layout(shape, decoded.name)
+        decoded = decode(source, self.runtime.max_pixels)
+        self.model.geometry.check(decoded.colour.shape[:2], decoded.name)
         return to_rgb(decoded, self.model.depth)
 
     def measure(self, image: Pixels) -> Measurement:
-        return self.gauge.measure(self.gauge.look(image))
+        return self.scorer.measure(self.scorer.encode(self.scorer.prepare(image)))
 
-    def judge(self, image: Pixels, seen: Measurement, threshold: float | None = None) -> Prediction:
-        return judge.judge(self.model, image, seen, threshold or self.threshold)
+    def judge(
+        self, image: Pixels, measurement: Measurement, threshold: float | None = None
+    ) -> Prediction:
+        return judge(self.model, image, measurement, threshold or self.threshold)
 
     def explain(self, prediction: Prediction, region: int = 0) -> Pixels:
         """A picture of one of this detector's regions, beside the good patch most like it."""
         if not 0 <= region < len(prediction.regions):
             raise SettingsError(f"There is no region {region} among {len(prediction.regions)}.")
-        return explain.explain(self.model, prediction, region)
+        return explain(self.model, prediction, region)
 
     def teach(
         self,
@@ -126,7 +132,7 @@ class Detector:
         ]
         if not lessons:
             raise SettingsError("A lesson needs good or bad images.")
-        return self._with(teaching.teach(self.gauge, lessons, progress))
+        return self._with(teaching.teach(self.scorer, lessons, progress))
 
     def with_threshold(self, threshold: float) -> "Detector":
         check_threshold(threshold)
@@ -138,7 +144,7 @@ class Detector:
 
     def self_check(self) -> list[teaching.Check]:
         """Inspect the stored good samples and every lesson again."""
-        return teaching.self_check(self.gauge)
+        return teaching.self_check(self.scorer)
 
     def _with(self, model: Model) -> "Detector":
         return Detector(model, self.engine, self.runtime)

@@ -1,9 +1,13 @@
 """Every choice that a user can make. The command line's flags and their help come from here."""
 
 import math
-from dataclasses import dataclass, fields, replace
-from numbers import Integral, Real
-from typing import Any, Literal
+import os
+from dataclasses import dataclass, fields
+from numbers import Real
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta
 
 from superad.errors import SettingsError
 
@@ -17,10 +21,10 @@ class Settings:
     backbone: str | None = None
     """small, base or large (add -registers for those), a hub id or a folder. Unless given: small,
     and large in the paper recipe."""
-    short_side: int | None = None
+    short_side: Annotated[int, Meta(ge=28, le=100_000)] | None = None
     """The shorter side in pixels at which images are examined. Unless given, fit chooses; 672 in
     the paper recipe."""
-    references: int | None = None
+    references: Annotated[int, Meta(ge=1, le=100_000)] | None = None
     """How many good images the bank draws on. Unless given: all, and 16 in the paper recipe."""
     foreground: bool | None = None
     """Ignore what the paper's PCA mask takes for background."""
@@ -28,54 +32,25 @@ class Settings:
     """Fill closed regions of the mask."""
     rotate: bool | None = None
     """Add the references at 8 rotations, for parts that lie at any angle."""
-    false_reject_rate: float = 0.01
+    false_reject_rate: Annotated[float, Meta(ge=1e-6, le=0.5)] = 0.01
     """The share of good parts that may be rejected: 0.01 is 1%."""
-    smallest_defect: float | None = None
+    smallest_defect: Annotated[float, Meta(ge=1e-6, le=1e6)] | None = None
     """The width of the smallest defect to look for, which sets the working scale. In pixels, or
     in millimetres if --mm-per-pixel is given."""
-    min_area: float | None = None
+    min_area: Annotated[float, Meta(ge=0, le=1e12)] | None = None
     """Ignore marked regions smaller than this. In pixels, or in square millimetres if
     --mm-per-pixel is given."""
-    mm_per_pixel: float | None = None
+    mm_per_pixel: Annotated[float, Meta(ge=1e-9, le=1e6)] | None = None
     """The size of a pixel on the part. Regions are then given in millimetres too."""
-    white_level: int | None = None
+    white_level: Annotated[int, Meta(ge=1, le=65535)] | None = None
     """The value of white in 16-bit files, such as 4095. Unless given, the good images tell."""
     audit: bool = True
     """Keep what looks like a defect in a good image out of the bank and the threshold."""
 
     def __post_init__(self) -> None:
-        _check_choice(self, "recipe", "default", "paper")
-        _check_choice(self, "audit", True, False)
-        for name in ("foreground", "fill", "rotate"):
-            _check_choice(self, name, True, False, None)
-        _check_number(self, "short_side", int, 28, 100_000)
-        _check_number(self, "references", int, 1, 100_000)
-        _check_number(self, "false_reject_rate", float, 1e-6, 0.5, optional=False)
-        _check_number(self, "smallest_defect", float, 1e-6, 1e6)
-        _check_number(self, "min_area", float, 0, 1e12)
-        _check_number(self, "mm_per_pixel", float, 1e-9, 1e6)
-        _check_number(self, "white_level", int, 1, 65535)
+        _validate(self)
         if self.short_side and self.smallest_defect:
             raise SettingsError("--short-side and --smallest-defect both set the scale. Give one.")
-
-    @property
-    def is_paper(self) -> bool:
-        return self.recipe == "paper"
-
-    @property
-    def acts_on_audit(self) -> bool:
-        return self.audit and not self.is_paper
-
-    def completed(self) -> "Settings":
-        """These settings, with the recipe's own values for those that were not given."""
-        if not self.is_paper:
-            return replace(self, backbone=str(self.backbone or "small"))
-        return replace(
-            self,
-            backbone=str(self.backbone or "large"),
-            short_side=None if self.smallest_defect else self.short_side or 672,
-            references=self.references or 16,
-        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,18 +60,16 @@ class Runtime:
     device: str = "cpu"
     """cpu (OpenVINO); cuda, cuda:N, mps or torch-cpu (PyTorch); or auto for a GPU if there is
     one."""
-    threads: int | None = None
+    threads: Annotated[int, Meta(ge=1, le=4096)] | None = None
     """Processor threads for the network. Unless given, one for each core."""
     precision: Literal["auto", "float32"] = "auto"
     """auto uses 16-bit arithmetic where the device has it."""
-    max_megapixels: float = 250
+    # OpenCV decodes at most 2**30 pixels.
+    max_megapixels: Annotated[float, Meta(ge=1e-6, le=1073)] = 250
     """Larger images are refused before they are decoded."""
 
     def __post_init__(self) -> None:
-        _check_choice(self, "precision", "auto", "float32")
-        _check_number(self, "threads", int, 1, 4096)
-        # OpenCV decodes at most 2**30 pixels.
-        _check_number(self, "max_megapixels", float, 1e-6, 1073, optional=False)
+        _validate(self)
 
     @property
     def max_pixels(self) -> int:
@@ -128,25 +101,18 @@ def check_threshold(threshold: float | None) -> None:
         raise SettingsError(f"The threshold must be a finite number above 0, not {threshold!r}.")
 
 
-def _check_choice(owner: object, name: str, *choices: object) -> None:
-    if (value := getattr(owner, name)) not in choices:
-        raise SettingsError(f"{_flag(name)} must be {choices[0]} or {choices[1]}, not {value!r}.")
+def _validate(options: Settings | Runtime) -> None:
+    """Check each field against its annotation, and keep it as a plain value that JSON can hold."""
+    for field in fields(options):
+        given = getattr(options, field.name)
+        try:
+            value = msgspec.convert(msgspec.to_builtins(given, enc_hook=_plain), field.type)
+        except (ValueError, TypeError) as error:
+            flag = "--" + field.name.replace("_", "-")
+            raise SettingsError(f"{flag} cannot be {given!r}. {error}.") from error
+        object.__setattr__(options, field.name, value)
 
 
-def _check_number(
-    owner: object, name: str, kind: type, low: float, high: float, optional: bool = True
-) -> None:
-    value: Any = getattr(owner, name)
-    if value is None and optional:
-        return
-    is_number = isinstance(value, Integral if kind is int else Real) and not isinstance(value, bool)
-    if not (is_number and low <= value <= high):
-        noun = "a whole number" if kind is int else "a number"
-        raise SettingsError(
-            f"{_flag(name)} must be {noun} from {low:g} to {high:g}, not {value!r}."
-        )
-    object.__setattr__(owner, name, kind(value))  # NumPy's numbers cannot be stored as JSON.
-
-
-def _flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
+def _plain(value: Any) -> Any:
+    """A path as text, and a NumPy number as Python's own."""
+    return value.item() if hasattr(value, "item") else os.fspath(value)

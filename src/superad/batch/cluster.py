@@ -15,6 +15,7 @@ from superad.batch.run import Workers, local_workers
 from superad.detector import Detector
 from superad.errors import EngineError, SuperADError
 from superad.settings import Runtime
+from superad.support.extras import has_extra
 
 # The most images that are done again when a worker dies.
 BLOCK = 32
@@ -54,13 +55,15 @@ def ray_workers(address: str, model: Path, model_id: str, runtime: Runtime) -> W
 
     def run(job: Job, paths: list[Path]) -> Iterator[tuple[Path, Record]]:
         with _connected(address) as ray:
-            resources, on_gpus = ray.cluster_resources(), runtime.device.startswith("cuda")
+            resources = ray.cluster_resources()
+            device = actor_device(runtime.device, resources)
+            on_gpus = device == "cuda"
             cpus = min(runtime.threads or CPUS_PER_ACTOR, int(resources.get("CPU", 0))) or 1
             actors = int(resources.get("GPU", 0) if on_gpus else resources.get("CPU", 0) // cpus)
             if not actors:
                 raise EngineError(f"The Ray cluster has no {'GPU' if on_gpus else 'CPU'}.")
             actors = min(actors, len(paths))
-            there = replace(runtime, threads=cpus, device="cuda" if on_gpus else runtime.device)
+            there = replace(runtime, threads=cpus, device=device)
             shared_job = replace(job, output=job.output.absolute())
             # As JSON, because Arrow cannot hold a file name that is not valid UTF-8.
             rows = [
@@ -82,6 +85,13 @@ def ray_workers(address: str, model: Path, model_id: str, runtime: Runtime) -> W
                     yield paths[index], _record(json.loads(text), paths[index])
 
     return run
+
+
+def actor_device(wanted: str, resources: dict[str, float]) -> str:
+    """`auto` is settled for the whole cluster, so that Ray gives each actor a GPU of its own."""
+    if wanted == "auto":
+        return "cuda" if resources.get("GPU") and has_extra("torch") else "cpu"
+    return "cuda" if wanted.startswith("cuda") else wanted
 
 
 def _record(answer: dict[str, Any], path: Path) -> Record:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 
 from cyclopts import App, CycloptsError, Parameter
 
-from superad.cli import inspecting, models, research, shipping
+from superad.cli import demo, inspecting, models, research, shipping
 from superad.cli.terminal import complain
 from superad.errors import LessonError, SuperADError
 
@@ -20,7 +20,7 @@ app = App(
     suppress_keyboard_interrupt=False,
 )
 COMMANDS: tuple[Callable[..., int | None], ...] = (
-    inspecting.demo,
+    demo.demo,
     models.fit,
     inspecting.predict,
     inspecting.evaluate,

@@ -13,39 +13,11 @@ from superad.cli.options import (
     Threshold,
 )
 from superad.cli.terminal import complain, say, showing_progress
-from superad.errors import OutputError
 from superad.settings import check_threshold
 from superad.support.extras import require_extra
 
 if TYPE_CHECKING:
     from superad.detector import Detector
-
-
-def demo(folder: Path = Path("superad-demo"), /, *, runtime: RuntimeFlags = DEFAULT_RUNTIME) -> int:
-    """Draw synthetic parts, fit a model on the good ones, and evaluate it.
-
-    Args:
-        folder: Where the parts, the model and the report go.
-    """
-    from superad.demo.dataset import write_demo_data
-    from superad.detector import Detector
-    from superad.reports.summary import describe
-    from superad.support.atomic import write_file
-
-    parts, model, report = (folder / name for name in ("parts", "part.superad", "report"))
-    marker = folder / ".superad-demo"
-    if not marker.exists() and any(path.exists() for path in (parts, model, report)):
-        raise OutputError(f"The demo would overwrite files in {folder}. Name another folder.")
-    write_file(marker, "")
-    say("These parts are synthetic: drawn by superad, not photographed.")
-    with showing_progress() as progress:
-        write_demo_data(parts, progress=progress)
-        detector = Detector.fit(parts / "train", progress=progress, **asdict(runtime))
-    detector.save(model)
-    say(*describe(detector.model))
-    code = _evaluate(detector, parts, report, None, "The parts are synthetic.")
-    say(f"Next: superad predict {model} {parts / 'test'} -o {folder / 'out'}")
-    return code
 
 
 def predict(
@@ -115,10 +87,10 @@ def evaluate(
     from superad.detector import Detector
 
     check_threshold(threshold)
-    return _evaluate(Detector.load(model, **asdict(runtime)), category, output, threshold)
+    return evaluate_and_report(Detector.load(model, **asdict(runtime)), category, output, threshold)
 
 
-def _evaluate(
+def evaluate_and_report(
     detector: "Detector", category: Path, output: Path, threshold: float | None, *notes: str
 ) -> int:
     from superad.evaluation.datasets import read_samples

@@ -69,14 +69,13 @@ def export(
     sides = re.fullmatch(r"([1-9]\d{0,5})[xX]([1-9]\d{0,5})", size or "")
     if size is not None and not sides:
         raise SettingsError(f"--size must be WIDTHxHEIGHT, such as 2448x2048, not {size!r}.")
-    # The file computes in float32, so that is what it is compared with.
-    detector = Detector.load(model, **asdict(runtime) | {"precision": "float32"})
+    detector = Detector.load(model, **asdict(runtime))
     with showing_progress() as progress:
         shape = (int(sides[2]), int(sides[1])) if sides else None
         done = export_onnx(detector, output, shape, progress)
     say(
         f"Wrote {output} for {done.shape[1]}x{done.shape[0]} {done.input_type} RGB frames.",
-        f"On {done.samples} samples its verdicts are those of predict, and its scores differ by "
-        f"at most {done.largest_difference:.2%}.",
+        f"On {done.samples} samples its verdicts are those of predict, and its scores differ by at "
+        f"most {done.largest_difference:.2%} of the threshold ({detector.engine.description}).",
         *done.notes,
     )

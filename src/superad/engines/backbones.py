@@ -6,6 +6,7 @@ import os
 import shutil
 import tempfile
 import weakref
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 from typing import Any
@@ -13,6 +14,7 @@ from typing import Any
 from superad.errors import EngineError
 
 CONFIG, WEIGHTS = "config.json", "model.safetensors"
+PREPROCESSOR = "preprocessor_config.json"
 DINOV2_TYPES = ("dinov2", "dinov2_with_registers")
 
 SHORT_NAMES = {
@@ -62,11 +64,10 @@ class Backbone:
     def registers(self) -> int:
         return int(self.config.get("num_register_tokens", 0))
 
-    @property
-    def layers(self) -> tuple[int, ...]:
-        """The four evenly spaced blocks whose outputs are compared, counted from 1."""
-        depth = int(self.config["num_hidden_layers"])
-        return tuple(max(1, round(depth * quarter / 4)) for quarter in (1, 2, 3, 4))
+    def blocks_at(self, depths: Sequence[float]) -> tuple[int, ...]:
+        """The blocks at these shares of the network's depth, counted from 1."""
+        count = int(self.config["num_hidden_layers"])
+        return tuple(max(1, round(count * depth)) for depth in depths)
 
 
 def find_backbone(name: str, revision: str | None = None) -> Backbone:
@@ -93,6 +94,21 @@ def find_backbone(name: str, revision: str | None = None) -> Backbone:
     folder = _fetch(hub_id, CONFIG, revision).parent
     _fetch(hub_id, WEIGHTS, folder.name)
     return _read_folder(hub_id, folder.name, folder)
+
+
+def own_normalisation(backbone: Backbone) -> dict[str, tuple[float, ...]]:
+    """The mean and deviation of a plain ViT. The DINO models use ImageNet's, as recipes do."""
+    if backbone.config.get("model_type") != "vit":
+        return {}
+    path, is_from_hub = backbone.folder / PREPROCESSOR, backbone.folder.name == backbone.revision
+    if is_from_hub:
+        path = _fetch(backbone.name, PREPROCESSOR, backbone.revision)
+    given = json.loads(path.read_bytes()) if path.exists() else {}
+    halves = (0.5, 0.5, 0.5)  # What transformers assumes for a ViT that does not say.
+    return {
+        "mean": tuple(given.get("image_mean", halves)),
+        "deviation": tuple(given.get("image_std", halves)),
+    }
 
 
 def unpack_backbone(name: str, revision: str | None, config: bytes, weights: bytes) -> Backbone:

@@ -12,13 +12,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from superad.engines.interface import Matches, exact_count
+from superad.engines.interface import Matches
 from superad.support.arrays import Floats, Ints, Mask
 
-# There are this many clusters for each square root of the entries, and a query looks in PROBES.
+# The number of clusters is CLUSTERS_PER_ROOT times the square root of the number of entries.
+# A query is looked up in its PROBES nearest clusters.
 CLUSTERS_PER_ROOT, PROBES = 0.6, 4
 ROUNDS, SAMPLED_PER_CLUSTER = 2, 32
-# Checked beside those that must be exact, so that one round is nearly always enough.
+# At least this share of the queries is searched in full, so that a map's peaks are true.
+EXACT_SHARE = 0.01
+# This many more are searched with them, so that one round is nearly always enough.
 SPARE = 12
 # Rows that are multiplied at once, which bounds the memory.
 BLOCK = 4096
@@ -76,7 +79,9 @@ class Clusters:
         return distances, self._order[places]
 
 
-def search(layers: list[Clusters], queries: Floats, barred: Mask | None, pool: Executor) -> Matches:
+def search(
+    layers: list[Clusters], queries: Floats, exact: int, barred: Mask | None, pool: Executor
+) -> Matches:
     """For (layers, patches, width) queries. Each layer is a task for the pool."""
     count = queries.shape[1]
     distances = np.full(queries.shape[:2], np.inf, np.float32)
@@ -86,7 +91,7 @@ def search(layers: list[Clusters], queries: Floats, barred: Mask | None, pool: E
         found = pool.map(lambda each, own: method(each, own[patches], barred), layers, queries)
         distances[:, patches], entries[:, patches] = zip(*found, strict=True)
 
-    needed, is_exact = exact_count(count), np.zeros(count, bool)
+    needed, is_exact = max(exact, int(EXACT_SHARE * count)), np.zeros(count, bool)
     if count > (at_once := needed + SPARE):
         for part in _blocks(count):
             look_up(Clusters.likely, part)

@@ -4,7 +4,7 @@ import re
 from weakref import WeakValueDictionary
 
 from superad.engines.backbones import Backbone
-from superad.engines.interface import Engine
+from superad.engines.interface import Encoding, Engine
 from superad.errors import EngineError, SettingsError
 from superad.settings import Runtime
 from superad.support.extras import has_extra, require_extra
@@ -13,23 +13,23 @@ from superad.support.extras import has_extra, require_extra
 _in_use: WeakValueDictionary[tuple[object, ...], Engine] = WeakValueDictionary()
 
 
-def open_engine(backbone: Backbone, runtime: Runtime) -> Engine:
+def open_engine(backbone: Backbone, encoding: Encoding, runtime: Runtime) -> Engine:
     """Load a backbone on the device that the runtime asks for."""
     device = resolve_device(runtime.device)
-    key = (backbone.name, backbone.digest, device, runtime.threads, runtime.precision)
+    key = (backbone.name, backbone.digest, encoding, device, runtime.threads, runtime.precision)
     if (engine := _in_use.get(key)) is None:
-        engine = _in_use[key] = _start(backbone, device, runtime)
+        engine = _in_use[key] = _start(backbone, encoding, device, runtime)
     return engine
 
 
-def _start(backbone: Backbone, device: str, runtime: Runtime) -> Engine:
+def _start(backbone: Backbone, encoding: Encoding, device: str, runtime: Runtime) -> Engine:
     if device == "cpu":
         from superad.engines.openvino_engine import OpenVinoEngine
 
-        return OpenVinoEngine(backbone, runtime)
+        return OpenVinoEngine(backbone, encoding, runtime)
     from superad.engines.torch_engine import TorchEngine
 
-    return TorchEngine(backbone, device.removeprefix("torch-"), runtime)
+    return TorchEngine(backbone, encoding, device.removeprefix("torch-"), runtime)
 
 
 def resolve_device(device: str) -> str:
@@ -43,7 +43,9 @@ def resolve_device(device: str) -> str:
     require_extra("torch", f"The device {device}")
     import torch
 
-    present = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    # device_count alone also counts a GPU whose driver is too old for this PyTorch.
+    usable = torch.cuda.device_count() if torch.cuda.is_available() else 0
+    present = [f"cuda:{index}" for index in range(usable)]
     present += ["mps"] * torch.backends.mps.is_available()
     if device == "auto":
         return present[0] if present else "cpu"

@@ -7,7 +7,7 @@ from numpy.typing import DTypeLike
 from safetensors import SafetensorError, safe_open
 
 from superad.engines.backbones import Backbone
-from superad.engines.interface import IMAGENET_DEVIATION, IMAGENET_MEAN
+from superad.engines.interface import Encoding
 from superad.errors import EngineError
 from superad.support.arrays import Floats
 
@@ -25,13 +25,13 @@ class Graph(Protocol):
 class Dinov2Graph:
     """Adds the network's nodes to a graph. Sizes stay free, so one graph serves every image."""
 
-    def __init__(self, graph: Graph, backbone: Backbone) -> None:
+    def __init__(self, graph: Graph, backbone: Backbone, encoding: Encoding) -> None:
         if not backbone.is_dinov2 or backbone.config.get("use_swiglu_ffn"):
             raise EngineError(
                 f"The CPU engine runs DINOv2 small, base and large, and {backbone.name} is none of "
                 "them. Run it on PyTorch with --device cuda, mps or torch-cpu."
             )
-        self._graph, self._backbone = graph, backbone
+        self._graph, self._backbone, self._encoding = graph, backbone, encoding
         self._width = int(backbone.config["hidden_size"])
         self._heads = int(backbone.config["num_attention_heads"])
 
@@ -42,28 +42,36 @@ class Dinov2Graph:
         except SafetensorError as error:
             raise EngineError(f"{self._backbone.weights} cannot be used: {error}.") from error
 
-    def add(self, pixels: Value, positions: Value) -> list[Value]:
-        """From uint8 (batch, height, width, 3) to one (batch, tokens, width) value per layer.
+    def add(self, pixels: Value, positions: Value, batch: int = 1) -> list[Value]:
+        """From uint8 (batch, height, width, 3) to one (batch, tokens, width) value for each layer.
 
         Tokens are the class token, the registers, then the patches row by row.
         """
-        tokens = self._embed(pixels, positions)
-        outputs = {}
-        for block in range(1, max(self._backbone.layers) + 1):
+        tokens = self._embed(pixels, positions, batch)
+        layers, outputs = self._backbone.blocks_at(self._encoding.depths), {}
+        for block in range(1, max(layers) + 1):
             tokens = self._block(tokens, f"encoder.layer.{block - 1}")
-            if block in self._backbone.layers:
+            if block in layers:
                 outputs[block] = self._norm(tokens, "layernorm")
-        return [outputs[layer] for layer in self._backbone.layers]
+        return [outputs[layer] for layer in layers]
 
-    def _embed(self, pixels: Value, positions: Value) -> Value:
+    def _embed(self, pixels: Value, positions: Value, batch: int) -> Value:
         op = self._graph.op
-        image = op("Sub", self._graph.cast(pixels, np.float32), 255 * np.array(IMAGENET_MEAN))
-        image = op("Mul", image, 1 / (255 * np.array(IMAGENET_DEVIATION)))
+        # bfloat16 holds whole numbers up to 256 exactly, but would round normalised pixels by up to
+        # a grey level, and the network is sensitive to that noise. So the pixels stay whole, and
+        # the normalisation is folded into the projection.
+        mean, deviation = (
+            255 * np.reshape(each, (3, 1, 1))
+            for each in (self._encoding.mean, self._encoding.deviation)
+        )
+        weight = self.weight("embeddings.patch_embeddings.projection.weight") / deviation
+        bias = self.weight("embeddings.patch_embeddings.projection.bias")
+        image = op("Sub", self._graph.cast(pixels, np.float32), 128.0)
         patches = op(
             "Conv",
             op("Transpose", image, perm=[0, 3, 1, 2]),
-            self.weight("embeddings.patch_embeddings.projection.weight"),
-            self.weight("embeddings.patch_embeddings.projection.bias"),
+            weight,
+            bias + (weight * (128 - mean)).sum(axis=(1, 2, 3)),
             strides=[self._backbone.patch_size] * 2,
         )
         patches = op("Transpose", op("Reshape", patches, [0, 0, -1]), perm=[0, 2, 1])
@@ -71,8 +79,7 @@ class Dinov2Graph:
         leading = leading + self.weight("embeddings.position_embeddings")[:, :1]
         if self._backbone.registers:
             leading = np.concatenate([leading, self.weight("embeddings.register_tokens")], axis=1)
-        batch = op("Concat", op("Shape", pixels, end=1), [1, 1], axis=0)
-        return op("Concat", op("Expand", leading, batch), op("Add", patches, positions), axis=1)
+        return op("Concat", leading.repeat(batch, 0), op("Add", patches, positions), axis=1)
 
     def _block(self, tokens: Value, name: str) -> Value:
         op = self._graph.op

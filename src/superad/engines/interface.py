@@ -1,16 +1,18 @@
-"""The one seam in superad: an engine encodes pixels and finds nearest neighbours."""
+"""What an engine does: it encodes pixels and finds nearest neighbours."""
 
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeAlias
+from typing import Annotated, Any, Protocol, TypeAlias
 
 import numpy as np
+from msgspec import Meta
 from numpy.typing import NDArray
 
 from superad.engines.backbones import Backbone
-from superad.support.arrays import Floats, Ints, Mask, Pixels
+from superad.support.arrays import Ints, Mask, Tensor
+from superad.support.records import Parameters, Positive, Share
 
-IMAGENET_MEAN = (0.485, 0.456, 0.406)
-IMAGENET_DEVIATION = (0.229, 0.224, 0.225)
+ENGINE_MARGIN = 0.05
+"""How far two engines' scores may differ, as `disagreement` measures it."""
 
 Vectors: TypeAlias = Any
 """(layers, count, width) unit vectors in an engine's own memory, which may be a GPU's."""
@@ -18,20 +20,35 @@ Index: TypeAlias = Any
 """A bank in the form in which an engine searches it."""
 
 
+def disagreement(score: float, other: float, threshold: float) -> float:
+    """The gap between two engines' scores as a share of the threshold, or of a higher score."""
+    return abs(score - other) / max(threshold, score, other)
+
+
+class Encoding(Parameters, frozen=True):
+    """How the network is fed, and where it is read."""
+
+    depths: Annotated[tuple[Share, ...], Meta(min_length=2)]
+    """The layers that are compared, as shares of the network's depth. It stops after the last."""
+    mean: tuple[float, float, float]
+    deviation: tuple[Positive, Positive, Positive]
+    """These two normalise red, green and blue, once those run from 0 to 1."""
+
+
 @dataclass(frozen=True)
 class Features:
     patches: Vectors
-    lengths: Floats
+    lengths: Tensor
     """(patches,) lengths of the first layer's tokens before they were made unit vectors."""
-    class_token: Floats
+    class_token: Tensor
     """(width,) from the last layer, averaged over the tiles."""
 
 
 @dataclass(frozen=True)
 class Matches:
-    distances: Floats
+    distances: Tensor
     """(layers, patches) cosine distances, computed in float32."""
-    entries: Ints
+    entries: Tensor
     """(layers, patches) indices of the nearest bank entries."""
 
 
@@ -41,29 +58,29 @@ class Engine(Protocol):
     backbone: Backbone
     description: str
 
-    def encode(self, tiles: Pixels, kept: Ints) -> Features:
+    def encode(self, tiles: Tensor, kept: Ints) -> Features:
         """Encode (tiles, height, width, 3) RGB, and keep these of all the tiles' patches."""
 
     def place(self, vectors: NDArray[np.floating[Any]]) -> Vectors:
         """Move vectors into the engine's memory."""
 
-    def fetch(self, vectors: Vectors) -> Floats:
+    def fetch(self, vectors: Vectors) -> Tensor:
         """Move vectors out of the engine's memory."""
+
+    def take(self, vectors: Vectors, patches: Ints) -> Vectors:
+        """Only these of the vectors, in every layer."""
 
     def index(self, vectors: NDArray[np.floating[Any]]) -> Index:
         """Make a bank's (layers, entries, width) vectors ready to be searched."""
 
-    def nearest(self, queries: Vectors, bank: Index, barred: Mask | None = None) -> Matches:
+    def nearest(
+        self, queries: Vectors, bank: Index, exact: int = 1, barred: Mask | None = None
+    ) -> Matches:
         """Search each layer of the bank, leaving out the barred entries.
 
-        Of the queries that are farthest on average over the layers, `exact_count` get their true
-        nearest entries. Another may get one that is slightly farther.
+        The `exact` queries that are farthest on average over the layers get their true nearest
+        entries. Another may get one that is slightly farther.
         """
 
-    def similarities(self, these: Vectors, those: Vectors) -> Floats:
+    def similarities(self, these: Vectors, those: Vectors) -> Tensor:
         """The (layers, these, those) products."""
-
-
-def exact_count(queries: int) -> int:
-    """At least as many patches as either recipe makes its score of."""
-    return max(3, queries // 100)

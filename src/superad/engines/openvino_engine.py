@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from superad.engines.backbones import Backbone
 from superad.engines.clusters import Clusters, search
 from superad.engines.dinov2_graph import Dinov2Graph
-from superad.engines.interface import Features, Matches
+from superad.engines.interface import Encoding, Features, Matches
 from superad.engines.openvino_graph import OpenVinoGraph
 from superad.engines.openvino_import import import_openvino
 from superad.engines.positions import position_table
@@ -27,20 +27,23 @@ KERNEL_CACHE_ENTRIES = 128
 
 
 class OpenVinoEngine:
-    def __init__(self, backbone: Backbone, runtime: Runtime) -> None:
-        self.backbone = backbone
+    def __init__(self, backbone: Backbone, encoding: Encoding, runtime: Runtime) -> None:
+        self.backbone, self._layers = backbone, len(encoding.depths)
         core = import_openvino().Core()
-        has_bfloat16 = "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
-        halved = has_bfloat16 and runtime.precision == "auto"
+        # A processor may list bfloat16 and still be faster without it, so OpenVINO chooses.
+        preferred = core.get_property("CPU", "INFERENCE_PRECISION_HINT").get_type_name()
+        halved = preferred == "bf16" and runtime.precision == "auto"
         self.description = f"OpenVINO on the CPU, {'bfloat16' if halved else 'float32'}"
         options = {
             "PERFORMANCE_HINT": "LATENCY",
             "INFERENCE_PRECISION_HINT": "bf16" if halved else "f32",
+            # On ARM, f32 still allows fast, inexact products unless the mode is ACCURACY.
+            "EXECUTION_MODE_HINT": "PERFORMANCE" if halved else "ACCURACY",
             "INFERENCE_NUM_THREADS": runtime.threads or 0,
             "ENABLE_CPU_PINNING": False,  # Pinned, two processes would fight for the same cores.
             "CPU_RUNTIME_CACHE_CAPACITY": KERNEL_CACHE_ENTRIES,
         }
-        model, table = _encoder(backbone)
+        model, table = _encoder(backbone, encoding)
         self._encoder = core.compile_model(model, "CPU", options).create_infer_request()
         self._positions = lru_cache(maxsize=4)(partial(position_table, table))
         self._threads = runtime.threads or os.cpu_count()
@@ -50,7 +53,7 @@ class OpenVinoEngine:
         rows, columns = (side // self.backbone.patch_size for side in tiles.shape[1:3])
         positions = self._positions((rows, columns), self.backbone.registers > 0)[:, 1:]
         width = positions.shape[-1]
-        patches = np.empty((len(self.backbone.layers), len(kept), width), np.float32)
+        patches = np.empty((self._layers, len(kept), width), np.float32)
         class_token = np.zeros(width, np.float32)
         owners, places = np.divmod(kept, rows * columns)
         places += 1 + self.backbone.registers
@@ -71,13 +74,18 @@ class OpenVinoEngine:
     def fetch(self, vectors: Floats) -> Floats:
         return vectors
 
+    def take(self, vectors: Floats, patches: Ints) -> Floats:
+        return vectors[:, patches]
+
     def index(self, vectors: NDArray[np.floating[Any]]) -> list[Clusters]:
         with self._pool() as pool:
             return list(pool.map(Clusters, vectors))
 
-    def nearest(self, queries: Floats, bank: list[Clusters], barred: Mask | None = None) -> Matches:
+    def nearest(
+        self, queries: Floats, bank: list[Clusters], exact: int = 1, barred: Mask | None = None
+    ) -> Matches:
         with self._pool() as pool:
-            return search(bank, queries, barred, pool)
+            return search(bank, queries, exact, barred, pool)
 
     def similarities(self, these: Floats, those: Floats) -> Floats:
         with one_blas_thread():
@@ -90,10 +98,10 @@ class OpenVinoEngine:
             yield pool
 
 
-def _encoder(backbone: Backbone) -> tuple[Any, Floats]:
+def _encoder(backbone: Backbone, encoding: Encoding) -> tuple[Any, Floats]:
     """The network, and the position table that it needs resampled for each size."""
     graph = OpenVinoGraph()
-    network = Dinov2Graph(graph, backbone)
+    network = Dinov2Graph(graph, backbone, encoding)
     pixels = graph.input(np.uint8, [1, -1, -1, 3])
     positions = graph.input(np.float32, [1, -1, backbone.config["hidden_size"]])
     model = graph.model(network.add(pixels, positions))

@@ -14,7 +14,7 @@ from transformers import AutoModel
 from transformers.utils import logging
 
 from superad.engines.backbones import DINOV2_TYPES, Backbone
-from superad.engines.interface import IMAGENET_DEVIATION, IMAGENET_MEAN, Features, Matches
+from superad.engines.interface import Encoding, Features, Matches
 from superad.engines.positions import position_table
 from superad.errors import EngineError
 from superad.settings import Runtime
@@ -36,11 +36,16 @@ def safe_half(backbone: Backbone, has_bfloat16: bool) -> torch.dtype:
 
 class TorchEngine:
     def __init__(
-        self, backbone: Backbone, device: str, runtime: Runtime, dtype: torch.dtype | None = None
+        self,
+        backbone: Backbone,
+        encoding: Encoding,
+        device: str,
+        runtime: Runtime,
+        dtype: torch.dtype | None = None,
     ) -> None:
-        self.backbone = backbone
+        self.backbone, self._layers = backbone, backbone.blocks_at(encoding.depths)
         self._device = torch.device(device)
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()  # MPS must not be used from two threads at once.
         if runtime.threads:
             torch.set_num_threads(runtime.threads)
         if dtype is None:
@@ -54,12 +59,12 @@ class TorchEngine:
         # Unit vectors cannot overflow, so every 16-bit search is in the finer float16.
         self._vector_type = torch.float32 if dtype == torch.float32 else torch.float16
         with self._on_device():
-            model = _load(backbone)
+            model = _load(backbone, max(self._layers))
             if backbone.is_dinov2:
                 self._use_original_positions(model.embeddings)
             self._model = model.to(self._device, self._model_type)
-            self._mean = 255 * torch.tensor(IMAGENET_MEAN, device=self._device)
-            self._deviation = 255 * torch.tensor(IMAGENET_DEVIATION, device=self._device)
+            self._mean = 255 * torch.tensor(encoding.mean, device=self._device)
+            self._deviation = 255 * torch.tensor(encoding.deviation, device=self._device)
 
     def encode(self, tiles: Pixels, kept: Ints) -> Features:
         count = tiles.shape[1] * tiles.shape[2] // self.backbone.patch_size**2
@@ -78,7 +83,12 @@ class TorchEngine:
             return torch.tensor(vectors, dtype=self._vector_type, device=self._device)
 
     def fetch(self, vectors: torch.Tensor) -> Floats:
-        return vectors.float().cpu().numpy()
+        with self._on_device():
+            return vectors.float().cpu().numpy()
+
+    def take(self, vectors: torch.Tensor, patches: Ints) -> torch.Tensor:
+        with self._on_device():
+            return vectors[:, torch.from_numpy(patches)]
 
     def index(self, vectors: NDArray[np.floating[Any]]) -> torch.Tensor:
         return self.place(vectors)
@@ -88,7 +98,7 @@ class TorchEngine:
             return self.fetch(these.float() @ those.float().mT)
 
     def nearest(
-        self, queries: torch.Tensor, bank: torch.Tensor, barred: Mask | None = None
+        self, queries: torch.Tensor, bank: torch.Tensor, exact: int = 1, barred: Mask | None = None
     ) -> Matches:
         with self._on_device():
             offsets = torch.from_numpy(_offsets(bank.shape[1], barred)).to(bank)
@@ -113,7 +123,7 @@ class TorchEngine:
         with torch.autocast(self._device.type, torch.bfloat16, enabled=self._autocast):
             output = self._model(pixel_values=pixels, output_hidden_states=True, **options)
         norm = self._model.layernorm if hasattr(self._model, "layernorm") else self._model.norm
-        earlier = [norm(output.hidden_states[layer]) for layer in self.backbone.layers[:-1]]
+        earlier = [norm(output.hidden_states[layer]) for layer in self._layers[:-1]]
         return torch.stack([*earlier, output.last_hidden_state])
 
     def _use_original_positions(self, embeddings: Any) -> None:
@@ -135,7 +145,8 @@ class TorchEngine:
             with self._lock, torch.no_grad():
                 yield
         except RuntimeError as error:
-            if "out of memory" not in str(error):  # MPS has no error type of its own for it.
+            # Only CUDA has an error type of its own for this.
+            if not any(text in str(error) for text in ("out of memory", "DefaultCPUAllocator")):
                 raise
             raise EngineError(
                 f"The device {self._device} ran out of memory. Free it, or use a smaller "
@@ -155,17 +166,20 @@ def _offsets(count: int, barred: Mask | None) -> Floats:
     return offsets
 
 
-def _load(backbone: Backbone) -> Any:
+def _load(backbone: Backbone, blocks: int) -> Any:
+    """The network up to this block."""
     if backbone.config.get("model_type") not in MODEL_TYPES:
         raise EngineError(
             f"{backbone.name} is a {backbone.config.get('model_type')} model. "
             f"Supported are {', '.join(MODEL_TYPES)}."
         )
-    showed_progress = logging.is_progress_bar_enabled()
+    showed_progress, verbosity = logging.is_progress_bar_enabled(), logging.get_verbosity()
+    logging.set_verbosity_error()  # It would list the weights of the later blocks as unused.
     logging.disable_progress_bar()
     try:
         model, report = AutoModel.from_pretrained(
             backbone.folder,
+            num_hidden_layers=blocks,
             local_files_only=True,
             use_safetensors=True,
             attn_implementation="sdpa",
@@ -175,6 +189,7 @@ def _load(backbone: Backbone) -> Any:
     except (OSError, ValueError, SafetensorError) as error:
         raise EngineError(f"{backbone.weights} cannot be used: {error}") from error
     finally:
+        logging.set_verbosity(verbosity)
         if showed_progress:
             logging.enable_progress_bar()
     # transformers fills missing weights with random numbers and only logs it.

@@ -8,7 +8,6 @@ import numpy as np
 
 from superad.detector import Detector
 from superad.errors import SettingsError
-from superad.inspection.measure import look
 from superad.support.progress import Progress, track
 
 STAGES = ("Decode", "Resize", "Encode", "Search and score", "Map, mask and regions")
@@ -21,18 +20,17 @@ def time_stages(
     if repeats < 1:
         raise SettingsError("--repeats must be at least 1.")
     detector.predict(image)
-    model = detector.model
+    scorer = detector.scorer
     seconds: dict[str, list[float]] = defaultdict(list)
     for _ in track(range(repeats), "Timing", progress):
         marks = [perf_counter()]
         pixels = detector.read(image)
         marks.append(perf_counter())
-        layout = model.geometry.layout(pixels.shape[:2])
-        working = layout.resize(pixels)
+        view = scorer.prepare(pixels)
         marks.append(perf_counter())
-        view = look(detector.engine, layout, working, model.roi)
+        encoded = scorer.encode(view)
         marks.append(perf_counter())
-        measurement = detector.gauge.measure(view)
+        measurement = scorer.measure(encoded)
         marks.append(perf_counter())
         detector.judge(pixels, measurement)
         marks.append(perf_counter())

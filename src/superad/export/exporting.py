@@ -7,20 +7,22 @@ from pathlib import Path
 from typing import Any
 
 import cv2
+import numpy as np
 from numpy.typing import NDArray
 
 from superad.detector import Detector
+from superad.engines.interface import ENGINE_MARGIN, disagreement
 from superad.errors import SettingsError, SuperADError
-from superad.export.inspection_graph import build_graph, input_type
-from superad.inspection.measure import pixels_of
 from superad.model.learned import Model
 from superad.support.arrays import Shape
 from superad.support.atomic import check_writable, write_file
 from superad.support.progress import Progress, track
 
-TOLERANCE = 0.02
+# ONNX Runtime reports to Microsoft unless this is set before it is first imported.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
 LESSONS_CHECKED = 8
-# Protocol Buffers holds no more, and a second file could get lost.
+# An ONNX file holds at most 2 GB. Weights could go into a second file, but that could get lost.
 LARGEST_FILE = 2**31 - 50_000_000
 
 
@@ -36,11 +38,13 @@ class Exported:
 def export_onnx(
     detector: Detector, path: Path, shape: Shape | None = None, progress: Progress | None = None
 ) -> Exported:
+    from superad.export.tracing import trace  # It imports ONNX Runtime.
+
     model, backbone = detector.model, detector.engine.backbone
     shape = shape or model.geometry.usual
     _refuse_what_cannot_export(model, shape, backbone.weights.stat().st_size)
     check_writable(path)
-    content = build_graph(model, backbone, shape).model.SerializeToString()
+    content = trace(model, backbone, shape, model.threshold or 0)
     samples = list(_samples(model, shape))
     session = start_session(content)
     largest = max(
@@ -51,6 +55,10 @@ def export_onnx(
     if model.geometry.smallest != model.geometry.largest:
         notes.append(f"The good images are {model.geometry.describe()}. The file takes one size.")
     return Exported(shape, input_type(model).name, len(samples), largest, notes)
+
+
+def input_type(model: Model) -> np.dtype[np.unsignedinteger]:
+    return np.dtype(np.uint16 if model.depth else np.uint8)
 
 
 def _refuse_what_cannot_export(model: Model, shape: Shape, weight_bytes: int) -> None:
@@ -75,7 +83,7 @@ def _samples(model: Model, shape: Shape) -> Iterator[tuple[str, NDArray[Any]]]:
     """The stored pictures at the frame's size, and some spoiled copies that should fail."""
     lessons = [each.picture for each in model.lessons[-LESSONS_CHECKED:]]
     pictures = [*lessons, *model.good_set.samples]
-    images = {each.name: cv2.resize(pixels_of(each), shape[::-1]) for each in pictures}
+    images = {each.name: cv2.resize(each.pixels(), shape[::-1]) for each in pictures}
     good, radius = images[pictures[-1].name], max(2, min(shape) // 16)
     centre = (shape[1] // 2, shape[0] // 2)
     images["a marked copy"] = cv2.circle(good.copy(), centre, radius, (220, 40, 40), -1)
@@ -87,8 +95,6 @@ def _samples(model: Model, shape: Shape) -> Iterator[tuple[str, NDArray[Any]]]:
 
 
 def start_session(content: bytes) -> Any:
-    # ONNX Runtime reports to Microsoft unless this is set before it is first imported.
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
 
     return onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
@@ -97,10 +103,9 @@ def start_session(content: bytes) -> Any:
 def _compare(detector: Detector, session: Any, name: str, image: NDArray[Any]) -> float:
     expected, threshold = detector.predict(image), detector.threshold or 0
     score, fail = (each.item() for each in session.run(["score", "fail"], {"image": image}))
-    # An image that is in the bank scores next to nothing, and a share of that means nothing.
-    difference: float = abs(score - expected.score) / max(expected.score, threshold / 2)
-    is_close = abs(expected.score - threshold) <= TOLERANCE * threshold
-    if not difference <= TOLERANCE or (fail == expected.passed and not is_close):
+    difference = disagreement(score, expected.score, threshold)
+    is_close = abs(expected.score - threshold) <= ENGINE_MARGIN * threshold
+    if not difference <= ENGINE_MARGIN or (fail == expected.passed and not is_close):
         raise SuperADError(
             f"The export disagrees with predict on {name}: score {score:.4g} and fail={fail}, "
             f"against {expected.score:.4g} and {expected.verdict}. No file was written."

@@ -1,7 +1,6 @@
 """Bring samples of any depth to 8-bit RGB, by one white level for all of a model's images."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import cv2
 import numpy as np
@@ -9,17 +8,17 @@ import numpy as np
 from superad.errors import ImageError
 from superad.imaging.decoding import Decoded
 from superad.support.arrays import Pixels
+from superad.support.records import Count, Record
 
 WHITE_LEVELS = (255, 1023, 4095, 16383, 65535)
 # A glint may pass a white level that was settled on dull parts. More than this is another depth.
 MAX_SHARE_ABOVE_WHITE = 0.01
 
 
-@dataclass(frozen=True)
-class Depth:
+class Depth(Record, frozen=True):
     """How a camera fills its 16-bit files, as the good images showed."""
 
-    white_level: int
+    white_level: Count
     usual_peak: int
     """The median of the good images' brightest values."""
 

@@ -4,12 +4,13 @@ import cv2
 import numpy as np
 
 from superad.imaging.drawing import encode_webp
-from superad.inspection.measure import BLANK, pixels_of
+from superad.inspection.prepare import BLANK, only_patches
 from superad.method.layout import Layout
 from superad.method.references import rotated
 from superad.model.learned import Model, Picture
 from superad.prediction import GoodPatch, Prediction
 from superad.support.arrays import Ints, Pixels
+from superad.support.records import Content
 
 CROP_PATCHES = 7
 CROP_SIDE = 224
@@ -17,38 +18,33 @@ _GAP = 8
 
 
 def source_picture(name: str, layout: Layout, working: Pixels, patches: Ints | None) -> Picture:
-    """Only what the crops around these patches need is kept, which bounds the model's size."""
+    """A picture of only the surroundings of these patches, which keeps the model file small."""
     if patches is not None:
         used = np.zeros(layout.grid, np.uint8)
         used.flat[patches] = 1
         near = cv2.dilate(used, np.ones((CROP_PATCHES, CROP_PATCHES), np.uint8)) > 0
-        shown = near.repeat(layout.patch_size, 0).repeat(layout.patch_size, 1)
-        working = np.where(shown[..., None], working, np.uint8(BLANK))
-    return Picture(name, layout.image, encode_webp(working))
+        working = only_patches(working, near)
+    return Picture(name, layout.image, Content(encode_webp(working)))
 
 
 def good_patch(model: Model, entry: int) -> GoodPatch:
     source, rotation, patch = model.bank.origins[entry].tolist()
     picture = model.sources[source]
-    (height, width), (rows, columns) = picture.shape, model.geometry.layout(picture.shape).grid
-    row, column = divmod(patch, columns)
-    x0, x1 = (round(each * width / columns) for each in (column, column + 1))
-    y0, y1 = (round(each * height / rows) for each in (row, row + 1))
-    return GoodPatch(picture.name, (x0, y0, x1, y1), rotation, entry)
+    layout = model.geometry.layout(picture.shape)
+    row, column = divmod(patch, layout.grid[1])
+    box = layout.box_in_image(column, row, column + 1, row + 1)
+    return GoodPatch(picture.name, box, rotation, entry)
 
 
 def explain(model: Model, prediction: Prediction, region: int) -> Pixels:
     found = prediction.regions[region]
     layout = model.geometry.layout((prediction.image.shape[0], prediction.image.shape[1]))
-    row, column = (
-        found.peak[1 - axis] * layout.grid[axis] // layout.image[axis] for axis in (0, 1)
-    )
-    here = _crop(layout.resize(prediction.image), layout, row, column)
+    here = _crop(layout.to_working(prediction.image), layout, *layout.patch_at(*found.peak))
 
     source, rotation, patch = model.bank.origins[found.nearest_good.entry].tolist()
     picture = model.sources[source]
     layout = model.geometry.layout(picture.shape)
-    good = rotated(layout.resize(pixels_of(picture)), rotation)
+    good = rotated(layout.to_working(picture.pixels()), rotation)
     there = _crop(good, layout, *divmod(patch, layout.grid[1]))
     return np.hstack([here, np.full((CROP_SIDE, _GAP, 3), 255, np.uint8), there])
 

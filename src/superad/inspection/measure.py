@@ -1,141 +1,146 @@
-"""From pixels to patch scores: the part of an inspection that needs the engine."""
+"""From a prepared image to its score: the part of an inspection that needs an engine.
 
-import io
+`export` runs these same functions with an engine that records them as an ONNX graph.
+"""
+
 from dataclasses import dataclass
 
 import numpy as np
-from PIL import Image
 
 from superad.engines.interface import Engine, Features, Index
-from superad.errors import EngineError
-from superad.imaging.masks import cells_touched
-from superad.method.arrangement import sketch
+from superad.inspection.prepare import View, prepare
+from superad.method import ops
 from superad.method.foreground import foreground_mask
 from superad.method.frames import frame_statistics
 from superad.method.layout import Layout
 from superad.method.outlines import guide_of
-from superad.method.scoring import score_patches
+from superad.method.scoring import combine
+from superad.method.terms.interface import Evidence
 from superad.model.learned import Model, Picture
-from superad.support.arrays import Floats, Halves, Ints, Mask, Pixels
+from superad.model.recipe import Recipe
+from superad.settings import Settings
+from superad.support.arrays import Halves, Mask, Shape, Tensor
 from superad.support.blas import one_blas_thread
 
-# What the network sees outside the region of interest, so that nothing there can sway a score.
-BLANK = 124
-# Explanations show this layer's neighbour: late enough to know shapes, early enough for texture.
+# Explanations show this layer's neighbour: it knows shapes, and still sees texture.
 EXPLAINING_LAYER = 1
+NOT_FINITE = "The network gave numbers that are not finite. Try --precision float32."
 
 
 @dataclass(frozen=True, eq=False)
-class View:
-    """An image as the network sees it."""
+class Encoded:
+    """An image after the network. It no longer needs its pixels."""
 
     layout: Layout
     inspected: Mask
-    """(rows, columns): the patches in the region of interest."""
     features: Features
-    frame: Floats
-    guide: Floats
+    frame: Tensor
+    """The statistics for the frame checks."""
+    guide: Tensor
+    """A small grey copy, whose edges the anomaly map follows."""
 
 
 @dataclass(frozen=True, eq=False)
 class Measurement:
     """All that a verdict is made from. It does not depend on the threshold."""
 
-    score: float
-    patch_scores: Floats
-    """(rows, columns)"""
-    distances: Floats
-    """(rows, columns): the bank's part of the patch scores."""
-    shift: float
-    entries: Ints
+    score: Tensor
+    patch_scores: Tensor
+    """(rows, columns): the terms' maps as one."""
+    rise: Tensor
+    term_maps: Tensor
+    """(terms, rows, columns), before their gains."""
+    entries: Tensor
     """(rows, columns): each patch's nearest bank entry."""
-    frame: Floats
-    presence: Floats
-    guide: Floats
+    frame: Tensor
+    presence: Tensor
+    """Each landmark's highest similarity to a patch of the image."""
+    guide: Tensor
 
 
-def inspected_cells(layout: Layout, roi: Mask | None) -> Mask:
-    return np.ones(layout.grid, bool) if roi is None else cells_touched(roi, layout.grid)
-
-
-def look(engine: Engine, layout: Layout, working: Pixels, roi: Mask | None) -> View:
-    """Encode an image that is at the working size."""
-    inspected = inspected_cells(layout, roi)
-    frame = frame_statistics(working, inspected)
-    if roi is not None:
-        shown = inspected.repeat(layout.patch_size, 0).repeat(layout.patch_size, 1)
-        working = np.where(shown[..., None], working, np.uint8(BLANK))
-    features = engine.encode(layout.tiles(working), layout.kept())
-    return View(layout, inspected, features, frame, guide_of(working, layout.grid))
-
-
-def patch_distances(
-    engine: Engine, bank: Index, view: View, foreground: bool | None, barred: Mask | None = None
-) -> tuple[Floats, Ints]:
-    """Each patch's mean cosine distance to the bank, and its nearest entry, as (rows, columns).
-
-    Both are 0 for the patches that are not looked at.
-    """
-    grid, features, counted = view.layout.grid, view.features, view.inspected
-    if foreground:
-        tokens = engine.fetch(features.patches[0]) * features.lengths[:, None]
-        front = counted & foreground_mask(tokens, grid)
-        counted = front if front.any() else counted  # Ignoring everything would pass.
-    queries = features.patches if counted.all() else features.patches[:, np.flatnonzero(counted)]
-    distances, entries = np.zeros(grid, np.float32), np.zeros(grid, np.int64)
-    matches = engine.nearest(queries, bank, barred)
-    distances[counted] = matches.distances.mean(axis=0)
-    entries[counted] = matches.entries[EXPLAINING_LAYER]
-    if not np.isfinite(distances).all():
-        raise EngineError("The network gave numbers that are not finite. Try --precision float32.")
-    return distances, entries
-
-
-def landmark_presence(engine: Engine, landmarks: Halves, view: View) -> Floats:
-    """Each landmark's highest similarity to the image: the search, the other way round."""
-    if not len(landmarks):
-        return np.zeros(0, np.float32)
-    likeness = engine.similarities(engine.place(landmarks[None]), view.features.patches[-1:])[0]
-    return np.asarray(likeness[:, view.inspected.ravel()].max(axis=1), np.float32)
-
-
-class Gauge:
-    """A model's bank in an engine's memory."""
+class Scorer:
+    """A model whose bank is in an engine's memory."""
 
     def __init__(self, model: Model, engine: Engine) -> None:
         self.model, self.engine = model, engine
         self._bank = engine.index(model.bank.vectors)
 
-    def look(self, image: Pixels) -> View:
-        layout = self.model.geometry.layout((image.shape[0], image.shape[1]))
-        return look(self.engine, layout, layout.resize(image), self.model.roi)
+    def prepare(self, image: Tensor, shape: Shape | None = None) -> View:
+        """`shape` is the size of the original, if `image` is a stored copy."""
+        return prepare(image, self.model.geometry.layout(shape or image.shape[:2]), self.model.roi)
 
-    def look_again(self, picture: Picture) -> View:
-        layout = self.model.geometry.layout(picture.shape)
-        return look(self.engine, layout, pixels_of(picture), self.model.roi)
+    def encode(self, view: View) -> Encoded:
+        return encode(self.engine, self.model.recipe, view)
+
+    def encode_picture(self, picture: Picture) -> Encoded:
+        return self.encode(self.prepare(picture.pixels(), picture.shape))
+
+    def search(self, encoded: Encoded) -> Evidence:
+        return search(self.engine, self._bank, self.model.recipe, self.model.settings, encoded)
 
     @one_blas_thread()
-    def measure(self, view: View) -> Measurement:
-        model, engine = self.model, self.engine
-        distances, entries = patch_distances(engine, self._bank, view, model.settings.foreground)
-        left_over = None
-        if model.scoring and (arrangement := model.scoring.arrangement):
-            vectors = engine.fetch(view.features.patches)
-            left_over = arrangement.left_over(sketch(vectors, view.layout.grid, arrangement.cells))
-        score, scores, shift = score_patches(distances, left_over, view.inspected, model.scoring)
-        presence = landmark_presence(engine, model.frames.landmarks, view)
-        return Measurement(
-            score, scores, distances, shift, entries, view.frame, presence, view.guide
+    def measure(self, encoded: Encoded) -> Measurement:
+        model, evidence = self.model, self.search(encoded)
+        maps = [term.anomaly_map(evidence) for term in model.terms]
+        term_maps = ops.namespace(evidence.distances).stack(maps)
+        scores = combine(
+            model.recipe.scoring, model.terms, term_maps, encoded.inspected, model.usual_distance
         )
+        presence = landmark_presence(self.engine, model.frames.landmarks, encoded)
+        entries = evidence.entries[EXPLAINING_LAYER, ...]
+        return Measurement(*scores, term_maps, entries, encoded.frame, presence, encoded.guide)
 
 
-def pixels_of(picture: Picture) -> Pixels:
-    return np.asarray(
-        Image.open(io.BytesIO(picture.content), formats=["PNG", "WEBP"]).convert("RGB")
+@one_blas_thread()
+def encode(engine: Engine, recipe: Recipe, view: View) -> Encoded:
+    layout, shown = view.layout, view.shown()
+    features = engine.encode(layout.tiles(shown), layout.kept())
+    frame = frame_statistics(recipe.frames, view.working, view.inspected)
+    guide = guide_of(recipe.mask, shown, layout.grid)
+    return Encoded(layout, view.inspected, features, frame, guide)
+
+
+def search(
+    engine: Engine,
+    bank: Index,
+    recipe: Recipe,
+    settings: Settings,
+    encoded: Encoded,
+    barred: Mask | None = None,
+) -> Evidence:
+    """Find each patch's nearest entries. A patch that is not searched gets the distance 0."""
+    grid, patches, searched = encoded.layout.grid, encoded.features.patches, encoded.inspected
+    if settings.foreground:
+        tokens = engine.fetch(patches[0]) * encoded.features.lengths[:, None]
+        front = searched & foreground_mask(recipe.foreground, tokens, grid)
+        searched = front if front.any() else searched  # Ignoring everything would pass the part.
+    queries = patches if searched.all() else engine.take(patches, np.flatnonzero(searched))
+    exact = max(term.top_count(int(encoded.inspected.sum())) for term in recipe.terms)
+    matches = engine.nearest(queries, bank, exact, barred)
+    distances, entries = (_on_grid(each, searched) for each in (matches.distances, matches.entries))
+    return Evidence(
+        encoded.inspected, distances, entries, lambda: features_on_grid(engine, encoded)
     )
 
 
-def stretched(picture: Picture) -> Pixels:
-    """A stored picture at the size of the image that it was made from."""
-    resized = Image.fromarray(pixels_of(picture)).resize(picture.shape[::-1])
-    return np.asarray(resized)
+def features_on_grid(engine: Engine, encoded: Encoded) -> Tensor:
+    """(layers, rows, columns, width), out of the engine's memory."""
+    vectors = engine.fetch(encoded.features.patches)
+    return ops.namespace(vectors).reshape(vectors, (vectors.shape[0], *encoded.layout.grid, -1))
+
+
+def landmark_presence(engine: Engine, landmarks: Halves, encoded: Encoded) -> Tensor:
+    """Each landmark's highest similarity to an inspected patch, in the last layer."""
+    if not len(landmarks):
+        return np.zeros(0, np.float32)
+    last_layer = encoded.features.patches[-1:, ...]
+    likeness = engine.similarities(engine.place(landmarks[None]), last_layer)[0, ...]
+    xp = ops.namespace(likeness)
+    return xp.max(xp.where(xp.asarray(encoded.inspected.ravel()), likeness, -1.0), axis=1)
+
+
+def _on_grid(values: Tensor, searched: Mask) -> Tensor:
+    """Lay (layers, searched patches) values out as (layers, rows, columns), with 0 elsewhere."""
+    xp = ops.namespace(values)
+    spread = xp.take(values, xp.asarray(np.maximum(searched.cumsum() - 1, 0)), axis=1)
+    return xp.where(xp.asarray(searched), xp.reshape(spread, (-1, *searched.shape)), 0)

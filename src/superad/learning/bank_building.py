@@ -5,20 +5,13 @@ from typing import TypeVar
 
 import numpy as np
 
-from superad.learning.views import Seen, Views
+from superad.learning.views import GoodView, Views
 from superad.method.bank import Bank
 from superad.method.references import ROTATIONS, choose_references
+from superad.model.recipe import Sampling
 from superad.settings import Settings
 from superad.support.arrays import Doubles
 from superad.support.progress import Progress, track
-
-# Entries from the good images as they are, and from some of them in other light.
-BANK_ENTRIES, RELIT_ENTRIES, RELIT_IMAGES = 10_000, 4_000, 32
-# A small random bank, whose distances say how unusual each patch is.
-PILOT_ENTRIES, PILOT_IMAGES = 1024, 32
-# No image gets more than this many times the usual share, so junk cannot crowd out the rest.
-LARGEST_SHARE = 3
-TURNED_IMAGES = 16
 
 Item = TypeVar("Item")
 
@@ -40,62 +33,75 @@ def pick_references(views: Views, count: int | None) -> list[int]:
 def build_bank(
     views: Views, references: list[int], settings: Settings, progress: Progress | None
 ) -> Bank:
-    """Its sources are indices of good images."""
-    turned = references if settings.is_paper else spread(references, TURNED_IMAGES)
+    """A bank whose sources are the numbers of good images."""
+    sampling = views.recipe.sampling
+    turned = spread(references, sampling.turned_images) if sampling else references
     offered = _offered(views, references, turned if settings.rotate else [], progress)
-    if settings.is_paper:
-        return Bank.joined([_entries(seen, angle) for seen, angle in offered])
-    pilot, relit = _pilot(views, spread(references, PILOT_IMAGES)), relit_among(references)
-    plain = _sample(views, offered, pilot, BANK_ENTRIES)
+    if sampling is None:
+        return Bank.joined([_entries(view, angle) for view, angle in offered])
+    pilot, relit = _pilot(views, references, sampling), relit_among(views, references)
+    plain = _sample(views, offered, pilot, sampling, sampling.entries)
     steps = zip(track(relit, "Trying other light", progress), views.each(relit, True), strict=True)
-    lit = _sample(views, ((seen, 0) for _, seen in steps), pilot, RELIT_ENTRIES)
+    lit = _sample(views, ((view, 0) for _, view in steps), pilot, sampling, sampling.relit_entries)
     return Bank.joined([plain, lit])
 
 
-def relit_among(references: list[int]) -> list[int]:
-    return spread(references, RELIT_IMAGES)
+def relit_among(views: Views, references: list[int]) -> list[int]:
+    return spread(references, views.recipe.lighting.images)
 
 
 def _offered(
     views: Views, references: list[int], turned: list[int], progress: Progress | None
-) -> Iterator[tuple[Seen, int]]:
-    yield from ((seen, 0) for seen in views.each(references))
+) -> Iterator[tuple[GoodView, int]]:
+    yield from ((view, 0) for view in views.each(references))
     for index in track(turned, "Turning the references", progress):
         yield from zip(views.turned(index, ROTATIONS[1:]), ROTATIONS[1:], strict=True)
 
 
-def _entries(seen: Seen, angle: int) -> Bank:
-    return Bank.of(seen.vectors, np.flatnonzero(seen.view.inspected), seen.image, angle)
+def _entries(view: GoodView, angle: int) -> Bank:
+    return Bank.of(view.vectors, np.flatnonzero(view.encoded.inspected), view.image, angle)
 
 
-def _pilot(views: Views, images: list[int]) -> Bank:
-    random, share = np.random.default_rng(0), PILOT_ENTRIES // len(images)
-    banks = (_entries(seen, 0) for seen in views.each(images))
+def _pilot(views: Views, references: list[int], sampling: Sampling) -> Bank:
+    images = spread(references, sampling.pilot_images)
+    random, share = np.random.default_rng(0), sampling.pilot_entries // len(images)
+    banks = (_entries(view, 0) for view in views.each(images))
     return Bank.joined([bank.only(random.permutation(len(bank))[:share]) for bank in banks])
 
 
-def _sample(views: Views, offered: Iterator[tuple[Seen, int]], pilot: Bank, size: int) -> Bank:
-    """A weighted reservoir: a patch's chance grows with the square of its distance from the pilot,
-    so that rare looks are kept and a plain background is not kept a thousand times."""
+def _sample(
+    views: Views,
+    offered: Iterator[tuple[GoodView, int]],
+    pilot: Bank,
+    sampling: Sampling,
+    size: int,
+) -> Bank:
+    """Draw entries by weighted reservoir sampling.
+
+    A patch's chance grows with the square of its distance from the pilot bank, so rare patches are
+    kept, and a plain background is not kept a thousand times.
+    """
     engine, random = views.engine, np.random.default_rng(0)
     placed = engine.index(pilot.vectors)
 
     def weights(bank: Bank, source: int) -> Doubles:
         own = pilot.source == source
-        matches = engine.nearest(engine.place(bank.vectors), placed, None if own.all() else own)
+        matches = engine.nearest(
+            engine.place(bank.vectors), placed, barred=None if own.all() else own
+        )
         return np.asarray(matches.distances.mean(axis=0) ** 2 + 1e-9, np.float64)
 
     sources = np.unique(pilot.source).tolist()
     usual = np.median([weights(pilot.only(pilot.source == s), s).mean() for s in sources])
     banks: list[Bank] = []
     keys, bar, met = np.zeros(0), np.inf, set()
-    for seen, angle in offered:
-        if (identity := (views.traits[seen.image].fingerprint, angle)) in met:
+    for view, angle in offered:
+        if (identity := (views.traits[view.image].fingerprint, angle)) in met:
             continue
         met.add(identity)
-        bank = _entries(seen, angle)
-        weight = weights(bank, seen.image)
-        weight /= max(1, weight.mean() / (LARGEST_SHARE * usual))
+        bank = _entries(view, angle)
+        weight = weights(bank, view.image)
+        weight /= max(1, weight.mean() / (sampling.largest_share * usual))
         drawn = random.exponential(size=len(bank)) / weight
         banks.append(bank.only(drawn < bar))
         keys = np.append(keys, drawn[drawn < bar])

@@ -1,49 +1,64 @@
-"""Score each good image as if it were new: without itself or its twins."""
+"""Fit the terms, and score each good image as if it were new: without itself or its twins."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+import dataclasses
+from collections.abc import Iterator, Sequence
 
 import numpy as np
+from msgspec.structs import replace
 
-from superad.inspection.measure import landmark_presence, patch_distances
+from superad.errors import EngineError
+from superad.inspection.measure import NOT_FINITE, features_on_grid, landmark_presence, search
 from superad.learning.bank_building import spread
 from superad.learning.views import Views
-from superad.method.arrangement import (
-    POWER,
-    Arrangement,
-    cells_for,
-    damping_for,
-    sketch,
-    unexplained_share,
-)
+from superad.method import ops
 from superad.method.bank import Bank
-from superad.method.scoring import EDGE_WEIGHT, Scoring, rank_value, score_patches
+from superad.method.scoring import combine
+from superad.model.recipe import AnyTerm
 from superad.settings import Settings
 from superad.support.arrays import Floats, Halves, Ints
 from superad.support.progress import Progress, track
 
 SCORING_STEP = "Scoring the good images"
-LANDMARK_CANDIDATES = 256
-FEWEST_EXAMPLES, MOST_EXAMPLES = 8, 96
-# Parts count as aligned if mixing other good images leaves less than this share of a frame's
-# variety unexplained. Parts in a fixture leave 1 to 3%, loose parts and textures 6% or more.
-ALIGNED = 0.04
-HIGH = 0.9
+LARGEST_DISTANCE = 2.0
+
+
+@dataclasses.dataclass(frozen=True)
+class TrustedFeatures:
+    """The `GoodFeatures` that terms are fitted on."""
+
+    views: Views
+    distinct: list[int]
+    """One trusted image of each group of twins."""
+    variants: Sequence[int]
+    relit_images: list[int]
+
+    def examples(self, most: int) -> Iterator[tuple[int, Floats]]:
+        images = [*spread(self.distinct, most), *self.variants]
+        return zip(images, self._features(images, False), strict=True)
+
+    def relit(self) -> Iterator[tuple[Floats, Floats]]:
+        shot, lit = (self._features(self.relit_images, relit) for relit in (False, True))
+        return zip(shot, lit, strict=True)
+
+    def _features(self, images: list[int], relit: bool) -> Iterator[Floats]:
+        for view in self.views.each(images, relit):
+            yield features_on_grid(self.views.engine, view.encoded)
 
 
 class HeldOut:
-    """The held-out distances of the good images, and the scores that follow from them."""
+    """The calibrated terms, and their maps of the held-out good images."""
 
     def __init__(
         self, views: Views, groups: Ints, settings: Settings, bank: Bank, relit: list[int]
     ) -> None:
-        self._relit = relit
-        self._views, self._groups, self._settings = views, groups, settings
-        self.candidates: Halves = np.stack(spread(list(bank.vectors[-1]), LANDMARK_CANDIDATES))
+        self._views, self._groups, self._settings, self._relit = views, groups, settings, relit
+        count = views.recipe.frames.landmark_candidates
+        self.candidates: Halves = np.stack(spread(list(bank.vectors[-1]), count))
         self.presence = np.zeros((len(views), len(self.candidates)), np.float32)
-        self._distances: dict[int, Floats] = {}
-        self._left_over: dict[int, Floats] = {}
-        self.scoring: Scoring | None = None
+        self._maps: dict[int, Floats] = {}
+        """For each image that could be held out, the terms' maps before their gains."""
+        self.terms: tuple[AnyTerm, ...] = ()
+        self.usual_distance = LARGEST_DISTANCE
 
     def measure(
         self,
@@ -54,82 +69,55 @@ class HeldOut:
         progress: Progress | None,
         variants: Sequence[int] = (),
     ) -> None:
-        """Compare these images with the bank, and with the trusted images and the variants."""
-        engine, groups = self._views.engine, self._groups
-        placed = engine.index(bank.vectors)
-        examples = spread(list({groups[each]: each for each in trusted}.values()), MOST_EXAMPLES)
-        examples += variants
-        # A later round corrects a few scores. It must measure them as the first did the others.
-        first_round = not self._distances
-        is_used = not self._settings.is_paper if first_round else bool(self._left_over)
-        arrangement = self._arrangement(examples, first_round) if is_used else None
-        for image, seen in zip(
-            track(images, step, progress), self._views.each(images), strict=True
-        ):
-            view, own = seen.view, groups[bank.source] == groups[image]
-            self.presence[image] = landmark_presence(engine, self.candidates, view)
+        """Fit the terms on the trusted images and the variants, and measure `images` with them."""
+        views, groups = self._views, self._groups
+        engine, index = views.engine, views.engine.index(bank.vectors)
+        distinct = list({groups[each]: each for each in trusted}.values())
+        good = TrustedFeatures(views, distinct, variants, self._relit)
+        # A later round of the audit corrects only a few maps, so it must keep the same terms.
+        kept = [term.recipe for term in self.terms]
+        terms = [each.fit(good) for each in kept or views.recipe.terms if kept or each.suits(good)]
+        for image, view in zip(track(images, step, progress), views.each(images), strict=True):
+            self.presence[image] = landmark_presence(engine, self.candidates, view.encoded)
+            own = groups[bank.source] == groups[image]
             if own.all():  # There is nothing else to compare it with.
                 continue
-            foreground = self._settings.foreground
-            self._distances[image] = patch_distances(engine, placed, view, foreground, own)[0]
-            if arrangement:
-                drawn = sketch(
-                    engine.fetch(view.features.patches), view.layout.grid, arrangement.cells
-                )
-                self._left_over[image] = arrangement.left_over(
-                    drawn, groups[examples] == groups[image]
-                )
-        if not self._settings.is_paper:
-            self.scoring = self._scoring(arrangement, trusted)
+            evidence = search(engine, index, views.recipe, self._settings, view.encoded, own)
+            evidence = dataclasses.replace(
+                evidence, held_out=np.flatnonzero(groups == groups[image])
+            )
+            self._maps[image] = np.stack([term.anomaly_map(evidence) for term in terms])
+            if not np.isfinite(self._maps[image]).all():
+                raise EngineError(NOT_FINITE)
+        self.terms = tuple(terms)
+        if scored := [image for image in trusted if image in self._maps]:
+            self._calibrate(scored)
 
     def scores(self) -> dict[int, float]:
-        return {image: self.result(image)[0] for image in self._distances}
+        return {image: self.result(image)[0] for image in self._maps}
 
-    def calm_levels(self) -> dict[int, float]:
-        """The distance that each image's calmest quarter stays below."""
-        inspected = self._views.inspected
-        return {i: rank_value(each[inspected(i)], 0.25) for i, each in self._distances.items()}
+    def lower_quartiles(self) -> dict[int, float]:
+        return {image: self._first_term_quantile(image, 0.25) for image in self._maps}
 
     def result(self, image: int) -> tuple[float, Floats]:
         """An image's score and patch scores, as predict would give them."""
-        arrangement = self.scoring and self.scoring.arrangement
-        left_over = arrangement.gain * self._left_over[image] if arrangement else None
-        inspected = self._views.inspected(image)
-        return score_patches(self._distances[image], left_over, inspected, self.scoring)[:2]
+        recipe, inspected = self._views.recipe.scoring, self._views.inspected(image)
+        scores = combine(recipe, self.terms, self._maps[image], inspected, self.usual_distance)
+        return float(scores.score), scores.patch_scores
 
-    def _arrangement(self, examples: list[int], if_aligned: bool) -> Arrangement | None:
-        if len(examples) < FEWEST_EXAMPLES and if_aligned:
-            return None
-        views = self._views
-        cells = cells_for(views.layouts[examples[0]].grid)
+    def _calibrate(self, images: list[int]) -> None:
+        """Give each term the gain that brings its high scores of good images to the first's."""
+        inspected, share = self._views.inspected, self._views.recipe.scoring.matched_quantile
+        high = [
+            np.quantile(
+                [term.recipe.score(self._maps[i][place], inspected(i)) for i in images], share
+            )
+            + 1e-9
+            for place, term in enumerate(self.terms)
+        ]
+        pairs = zip(self.terms, high, strict=True)
+        self.terms = tuple(replace(term, gain=float(high[0] / own)) for term, own in pairs)
+        self.usual_distance = float(np.median([self._first_term_quantile(i, 0.5) for i in images]))
 
-        def sketches(images: list[int], relit: bool = False) -> Floats:
-            seen = (each.view for each in views.each(images, relit))
-            fetch = views.engine.fetch
-            return np.stack([sketch(fetch(v.features.patches), v.layout.grid, cells) for v in seen])
-
-        drawn = sketches(examples)
-        if if_aligned and unexplained_share(drawn, cells) >= ALIGNED:
-            return None
-        damping = damping_for(sketches(self._relit, True) - sketches(self._relit))
-        return replace(Arrangement.of(drawn, cells, damping), power=POWER)
-
-    def _scoring(self, arrangement: Arrangement | None, trusted: Sequence[int]) -> Scoring:
-        """Scale the arrangement so that its high scores of good images match the bank's.
-
-        Its scores vary far more, so matching the medians would lift the threshold above the
-        small defects that the bank can see.
-        """
-        unscaled, medians, by_bank, by_arrangement = Scoring(np.inf, None, EDGE_WEIGHT), [], [], []
-        for image in filter(self._distances.__contains__, trusted):
-            distances, inspected = self._distances[image], self._views.inspected(image)
-            medians.append(rank_value(distances[inspected], 0.5))
-            if arrangement:
-                by_bank.append(score_patches(distances, None, inspected, unscaled)[0])
-                alone = score_patches(distances * 0, self._left_over[image], inspected, unscaled)
-                by_arrangement.append(alone[0])
-        if arrangement:
-            gain = np.quantile(by_bank, HIGH) / max(np.quantile(by_arrangement, HIGH), 1e-9)
-            arrangement = replace(arrangement, gain=float(gain))
-        # With nothing to hold out, no image can be said to have risen. Distances end at 2.
-        return Scoring(float(np.median(medians)) if medians else 2.0, arrangement, EDGE_WEIGHT)
+    def _first_term_quantile(self, image: int, share: float) -> float:
+        return float(ops.quantile(self._maps[image][0][self._views.inspected(image)], share))

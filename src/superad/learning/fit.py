@@ -1,9 +1,9 @@
 """From good images to a model."""
 
 import tempfile
-from dataclasses import replace
 
 import numpy as np
+from msgspec.structs import replace
 
 from superad.engines.interface import Engine
 from superad.errors import DatasetError
@@ -14,20 +14,19 @@ from superad.learning.bank_building import build_bank, pick_references, relit_am
 from superad.learning.calibration import SCORING_STEP, HeldOut
 from superad.learning.good_images import GoodImages
 from superad.learning.views import Views
-from superad.method import frames, outlines
+from superad.method import frames
 from superad.method.bank import Bank
 from superad.method.geometry import Geometry
 from superad.method.thresholds import threshold_for
 from superad.method.twins import group_twins
 from superad.model.learned import BackboneId, GoodSet, Model, Picture, Suspect
+from superad.model.recipe import Recipe
 from superad.settings import Settings
 from superad.support.arrays import Ints, Mask
 from superad.support.prefetch import ahead
 from superad.support.progress import Progress
+from superad.support.records import Content
 
-# A suspect's patches may have hidden the same defect in another image, so the images that score
-# highest are looked at again without them.
-AUDIT_ROUNDS, RESCORED = 3, 24
 SAMPLES = 3
 MASK_LEVEL_IMAGES = 500
 
@@ -36,17 +35,20 @@ def fit_model(
     good: GoodImages,
     roi: Mask | None,
     settings: Settings,
+    recipe: Recipe,
     engine: Engine,
     progress: Progress | None,
 ) -> Model:
-    geometry = Geometry.plan(good.shapes, settings, engine.backbone.patch_size)
+    geometry = Geometry.plan(good.shapes, recipe.scale, settings, engine.backbone.patch_size)
     with tempfile.TemporaryFile() as store:
-        views = Views(good, geometry, roi, engine, store, progress)
+        views = Views(good, recipe, geometry, roi, engine, store, progress)
         references = pick_references(views, settings.references)
         bank = build_bank(views, references, settings, progress)
         traits = [views.traits[image] for image in range(len(views))]
-        groups = group_twins([t.thumbnail for t in traits], [t.fingerprint for t in traits])
-        held = HeldOut(views, groups, settings, bank, relit_among(references))
+        groups = group_twins(
+            recipe.twins, [t.thumbnail for t in traits], [t.fingerprint for t in traits]
+        )
+        held = HeldOut(views, groups, settings, bank, relit_among(views, references))
         bank, trusted, suspects = _audit(views, held, groups, bank, settings, progress)
 
     good_set = _good_set(views, held, groups, trusted, suspects)
@@ -56,6 +58,7 @@ def fit_model(
     bank, sources = _with_sources(views, bank, references)
     return Model(
         settings=settings,
+        recipe=recipe,
         backbone=BackboneId(engine.backbone.name, engine.backbone.revision, engine.backbone.digest),
         geometry=geometry,
         depth=good.depth,
@@ -63,8 +66,11 @@ def fit_model(
         bank=bank,
         sources=sources,
         fitted_sources=len(sources),
-        scoring=held.scoring,
-        frames=frames.frame_limits(statistics, held.candidates, held.presence[accepted]),
+        terms=held.terms,
+        usual_distance=held.usual_distance,
+        frames=frames.frame_limits(
+            recipe.frames, statistics, held.candidates, held.presence[accepted]
+        ),
         threshold=threshold_for(good_set.scores, settings.false_reject_rate)
         if has_scores
         else None,
@@ -82,15 +88,15 @@ def _audit(
     progress: Progress | None,
 ) -> tuple[Bank, list[int], dict[int, Suspect]]:
     """Score the good images, and take the suspects out of the bank and the trusted images."""
-    trusted = list(range(len(views)))
+    trusted, recipe = list(range(len(views))), views.recipe.audit
     held.measure(trusted, bank, trusted, SCORING_STEP, progress)
     suspects: dict[int, Suspect] = {}
-    for _ in range(AUDIT_ROUNDS if settings.audit else 0):
+    for _ in range(recipe.rounds if settings.audit else 0):
         found = find_suspects(views, held, groups, suspects)
         suspects |= found
         variants = [image for image, suspect in suspects.items() if suspect.is_variant]
         spoiled = np.isin(groups, groups[list(suspects.keys() - variants)])
-        if not (found and settings.acts_on_audit):
+        if not (found and recipe.removes):
             break
         if spoiled[bank.source].all():
             raise DatasetError(
@@ -100,7 +106,7 @@ def _audit(
         bank = bank.only(~spoiled[bank.source])
         trusted = np.flatnonzero(~np.isin(groups, groups[list(suspects)])).tolist()
         scores = held.scores()
-        highest = sorted(trusted, key=lambda image: -scores.get(image, 0))[:RESCORED]
+        highest = sorted(trusted, key=lambda image: -scores.get(image, 0))[: recipe.rescored]
         held.measure(
             highest, bank, trusted, "Scoring again without the suspects", progress, variants
         )
@@ -116,7 +122,7 @@ def _good_set(
         highest[groups[image]] = max(scores[image], highest.get(groups[image], 0))
     labels, sizes = np.unique(groups, return_counts=True)
     statistics = np.stack([views.traits[image].frame for image in trusted])
-    calmest = sorted(trusted, key=lambda image: scores.get(image, 0))[:SAMPLES]
+    lowest = sorted(trusted, key=lambda image: scores.get(image, 0))[:SAMPLES]
     return GoodSet(
         count=len(views),
         distinct=len(labels),
@@ -125,8 +131,10 @@ def _good_set(
         brightness=statistics[:, frames.BRIGHTNESS],
         sharpness=statistics[:, frames.SHARPNESS],
         samples=tuple(
-            Picture(names[each], views.layouts[each].image, encode_png(views.working(each)))
-            for each in calmest
+            Picture(
+                names[each], views.layouts[each].image, Content(encode_png(views.working(each)))
+            )
+            for each in lowest
         ),
         twins=tuple(
             tuple(names[each] for each in np.flatnonzero(groups == label))
@@ -140,9 +148,8 @@ def _good_set(
 def _mask_level(views: Views, held: HeldOut, trusted: list[int]) -> float:
     scored = spread(sorted(held.scores().keys() & set(trusted)), MASK_LEVEL_IMAGES)
     values = np.concatenate([held.result(image)[1][views.inspected(image)] for image in scored])
-    return float(np.quantile(values, outlines.GOOD_QUANTILE)) * (
-        outlines.BASE_SHARE if held.scoring else 1
-    )
+    recipe = views.recipe.mask
+    return recipe.base_share * float(np.quantile(values, recipe.good_quantile))
 
 
 def _with_sources(

@@ -2,10 +2,10 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from msgspec.structs import replace
 
 from superad.errors import DatasetError
 from superad.imaging.decoding import ImageSource
@@ -13,8 +13,8 @@ from superad.imaging.finding import find_images
 from superad.imaging.masks import read_mask
 from superad.imaging.sources import ImageSources, name_sources
 from superad.inspection.judge import judge
-from superad.inspection.measure import Gauge
-from superad.learning.lessons import MARGIN, lowest_threshold, new_lesson
+from superad.inspection.measure import Scorer
+from superad.learning.lessons import lowest_threshold, new_lesson
 from superad.model.learned import Model
 from superad.support.arrays import Mask, Pixels
 from superad.support.progress import Progress, track
@@ -51,28 +51,28 @@ def _mask_of(image: Path) -> Path | None:
 
 
 def place_thresholds(
-    gauge: Gauge,
+    scorer: Scorer,
     defects: list[Defect],
     read: Callable[[ImageSource], Pixels],
     progress: Progress | None,
 ) -> Model:
     """Lower the threshold to catch the defects, and move the mask level to fit their masks."""
-    model = gauge.model
+    model, margin = scorer.model, scorer.model.recipe.lessons.defect_margin
     floor, lessons, notes = lowest_threshold(model), [], []
     overlap, total = np.zeros(len(LEVEL_FACTORS)), np.zeros(len(LEVEL_FACTORS))
     for name, source, mask in track(defects, "Measuring the defects", progress):
         image = read(source)
-        seen = gauge.measure(gauge.look(image))
-        found = judge(model, image, seen, model.threshold)
+        measurement = scorer.measure(scorer.encode(scorer.prepare(image)))
+        found = judge(model, image, measurement, model.threshold)
         if found.reason not in (None, "defect"):
             notes.append(f"The defect {name} fails the frame check ({found.reason}).")
             continue
-        if MARGIN * seen.score < floor:
+        if margin * found.score < floor:
             notes.append(f"The defect {name} scores as good parts do, and will be missed.")
             continue
         lessons.append(
             replace(
-                new_lesson(model, "defect", name, image, None, "given at fit"), score=seen.score
+                new_lesson(model, "defect", name, image, None, "given at fit"), score=found.score
             )
         )
         lessons = sorted(lessons, key=lambda each: each.score)[:KEPT]
@@ -80,10 +80,10 @@ def place_thresholds(
             truth = _truth(mask, name, image)
             for index, factor in enumerate(LEVEL_FACTORS):
                 trial = replace(model, mask_gain=factor)
-                marked = judge(trial, image, seen, MARGIN * seen.score).mask
+                marked = judge(trial, image, measurement, margin * found.score).mask
                 overlap[index] += (marked & truth).sum()
                 total[index] += marked.sum() + truth.sum()
-    thresholds = [*filter(None, [model.threshold]), *(MARGIN * each.score for each in lessons)]
+    thresholds = [*filter(None, [model.threshold]), *(margin * each.score for each in lessons)]
     if overlap.any():
         factor = LEVEL_FACTORS[(overlap / total).argmax()]
         model = replace(model, mask_gain=float(factor))

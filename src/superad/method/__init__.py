@@ -1,1 +1,1 @@
-"""The mathematics: pure functions on arrays, with no files and no printing."""
+"""The mathematics: functions on arrays, with no files and no printing."""

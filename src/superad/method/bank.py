@@ -1,20 +1,23 @@
 """The patches of good images that new patches are compared with."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from superad.support.arrays import Halves, Ints, Mask
+from superad.support.records import Record, require
 
 
-@dataclass(frozen=True, eq=False)
-class Bank:
+class Bank(Record, frozen=True):
     vectors: Halves
     """(layers, entries, width), of unit length."""
     origins: NDArray[np.int32]
     """(entries, 3): the source image, its rotation in degrees, and the patch, row by row."""
+
+    def __post_init__(self) -> None:
+        require(self.vectors.ndim == 3, "Expected (layers, entries, width) vectors")
+        require(self.origins.shape == (self.vectors.shape[1], 3), "Expected each entry's origin")
 
     @classmethod
     def of(cls, vectors: Halves, patches: Ints, source: int, rotation: int = 0) -> "Bank":

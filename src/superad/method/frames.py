@@ -1,34 +1,55 @@
 """Frames that cannot be judged: no part, a wrong exposure, or no focus.
 
-Nearest neighbours cannot see these, because every patch of an empty fixture is in the bank.
+Nearest neighbours cannot see these, because every patch of an empty fixture is in the bank. So a
+few statistics of the frame are compared with those of the good images, and landmarks are looked
+for. A landmark is a kind of patch that every good image shows somewhere.
 """
 
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, TypeAlias
 
-import cv2
 import numpy as np
 
-from superad.support.arrays import Floats, Halves, Mask, Pixels
+from superad.method import ops
+from superad.support.arrays import Floats, Halves, Mask, Tensor
+from superad.support.records import Count, Parameters, Positive, Record, Share, require
 
-BRIGHTNESS, SHARPNESS, CLIPPED, SURROUND, STRUCTURE = range(5)
+Fault: TypeAlias = Literal["no_part", "exposure", "focus"]
+
+STATISTICS = BRIGHTNESS, SHARPNESS, CLIPPED, BORDER, STRUCTURE = range(5)
 """Places in a frame's statistics. The last two only help to name a fault, and decide nothing."""
-CLIPPED_ABOVE = 249.9
-DETAIL_BOXES = (3, 7)
-# Limits, as multiples of the good images' extremes. Lamps and exposures differ by up to about 2.
-DARKEST, BRIGHTEST, SOFTEST = 0.4, 2.5, 0.4
-# Clipping holds a blown frame's mean down. So this is enough, if this much more of it is white.
-GLARING, MORE_CLIPPED = 1.45, 0.1
-
-# A landmark is a kind of patch that every good image shows somewhere. It is lost if its best match
-# falls to this share of the worst among them.
-LANDMARKS = 32
-RELIABLE, LOST = 0.65, 0.55
-FEWEST_LOST = 2
 
 
-@dataclass(frozen=True, eq=False)
-class FrameLimits:
+class FrameRecipe(Parameters, frozen=True):
+    rejects: bool
+    """Whether a faulty frame fails. If not, it only gets a warning."""
+    darkest: Positive
+    brightest: Positive
+    softest: Positive
+    """These three limits are multiples of the good images' extremes."""
+    white_above: Positive
+    """A pixel whose grey level is above this counts as clipped."""
+    most_clipped: Share
+    """A frame fails if it has gone this share of the way from the good images to all white."""
+    glaring: Positive
+    more_clipped: Share
+    """Clipping hides overexposure from the mean, so a frame also fails if it is `glaring` times as
+    bright as the good images and has `more_clipped` more white pixels."""
+    detail_boxes: tuple[Count, Count]
+    """Sharpness is the difference between the means over squares of these two sides."""
+    landmark_candidates: Count
+    landmarks: Count
+    reliable_above: Share
+    """A landmark must have a match this similar in every good image."""
+    lost_below: Share
+    """It is lost if its best match falls to this share of the worst among the good images."""
+    fewest_lost: Count
+    """This many lost landmarks fail a part."""
+    gone_share: Share
+    """A part that has a defect is called missing only once it has lost this share of them, since
+    one missing piece is better shown by the map than by a mask over the whole frame."""
+
+
+class FrameLimits(Record, frozen=True):
     low: Floats
     high: Floats
     """The extremes of the good images' statistics."""
@@ -37,84 +58,94 @@ class FrameLimits:
     floors: Floats
     """The similarity below which each landmark is lost."""
 
-    @property
-    def bounds(self) -> tuple[Floats, Floats]:
-        """What brightness, sharpness and the clipped share must lie between."""
-        least = [DARKEST * self.low[BRIGHTNESS], SOFTEST * self.low[SHARPNESS], 0]
-        most = [BRIGHTEST * self.high[BRIGHTNESS], np.inf, (2 + self.high[CLIPPED]) / 3]
-        return np.array(least, np.float32), np.array(most, np.float32)
+    def __post_init__(self) -> None:
+        require(self.low.shape == self.high.shape == (len(STATISTICS),), "Expected 5 statistics")
+        require(self.floors.shape == self.landmarks.shape[:1], "Expected a floor for each landmark")
 
-    @property
-    def glare(self) -> Floats:
-        """A frame that lies above all three of these is blown out."""
-        limits = [GLARING * self.high[BRIGHTNESS], -1, self.high[CLIPPED] + MORE_CLIPPED]
-        return np.array(limits, np.float32)
+    def faults(
+        self, recipe: FrameRecipe, frame: Tensor, presence: Tensor, has_defect: Tensor
+    ) -> list[tuple[Fault, Tensor]]:
+        """Each check with whether it fired. The first that did names the fault."""
+        xp, low, high = ops.namespace(frame), self.low.tolist(), self.high.tolist()
+        brightness, sharpness, clipped, border, structure = (frame[each] for each in STATISTICS)
+        glaring = (brightness > recipe.glaring * high[BRIGHTNESS]) & (
+            clipped > high[CLIPPED] + recipe.more_clipped
+        )
+        washed_out = clipped > high[CLIPPED] + recipe.most_clipped * (1 - high[CLIPPED])
+        wrong_level = (brightness < recipe.darkest * low[BRIGHTNESS]) | (
+            brightness > recipe.brightest * high[BRIGHTNESS]
+        )
+        soft = sharpness < recipe.softest * low[SHARPNESS]
+        # An empty fixture changes the mean too, but leaves the frame's border as it was.
+        same_light = (
+            (border > low[BORDER] / 1.4) & (border < high[BORDER] * 1.4) & (brightness >= 2)
+        )
+        checks: list[tuple[Fault, Tensor]] = [
+            ("exposure", glaring | washed_out | (wrong_level & ~same_light)),
+            ("no_part", wrong_level),
+            ("focus", soft & (structure > low[STRUCTURE] / 2)),
+            ("no_part", soft),
+        ]
+        if len(self.floors):
+            lost = xp.count_nonzero(presence < self.floors)
+            gone = lost >= int(recipe.gone_share * len(self.floors) + 1e-9)
+            checks.append(("no_part", (lost >= recipe.fewest_lost) & (gone | ~has_defect)))
+        return checks
 
     def fault(
-        self, frame: Floats, presence: Floats, has_defect: bool
-    ) -> Literal["no_part", "exposure", "focus"] | None:
-        if (frame[:SURROUND] > self.glare).all():
-            return "exposure"
-        least, most = self.bounds
-        outside = (frame[:SURROUND] < least) | (frame[:SURROUND] > most)
-        if outside[BRIGHTNESS] or outside[CLIPPED]:
-            # An empty fixture changes the mean too, but leaves the frame's border as it was.
-            same_light = self.low[SURROUND] / 1.4 < frame[SURROUND] < self.high[SURROUND] * 1.4
-            washed_out = frame[CLIPPED] > most[CLIPPED] or frame[BRIGHTNESS] < 2
-            return "no_part" if same_light and not washed_out else "exposure"
-        if outside[SHARPNESS]:
-            return "focus" if frame[STRUCTURE] > self.low[STRUCTURE] / 2 else "no_part"
-        return "no_part" if (presence < self.floors).sum() >= self.lost_needed(has_defect) else None
-
-    def lost_needed(self, has_defect: bool) -> int:
-        """A part that lacks one piece is better shown by its map than by a whole-frame mask."""
-        return max(FEWEST_LOST, has_defect * len(self.floors) * 2 // 3)
+        self, recipe: FrameRecipe, frame: Floats, presence: Floats, has_defect: bool
+    ) -> Fault | None:
+        checks = self.faults(recipe, frame, presence, np.bool_(has_defect))
+        return next((name for name, fired in checks if fired), None)
 
 
-def frame_statistics(working: Pixels, inspected: Mask) -> Floats:
-    """Of a (height, width, 3) image, within the inspected cells of its patch grid."""
+def frame_statistics(recipe: FrameRecipe, working: Tensor, inspected: Mask) -> Tensor:
+    """The statistics of an image at the working size, within the inspected patches."""
+    xp, patch_size = ops.namespace(working), working.shape[0] // len(inspected)
 
-    def by_cell(values: Floats) -> Floats:
-        cells = cv2.resize(values, inspected.shape[::-1], interpolation=cv2.INTER_AREA)
-        return np.asarray(cells, np.float32)
+    def inspected_mean(plane: Tensor) -> Tensor:
+        return xp.mean(ops.pick(ops.block_mean(plane, patch_size), inspected))
 
-    grey = np.asarray(cv2.transform(working.astype(np.float32), np.full((1, 3), 1 / 3)), np.float32)
-    fine, coarse = (cv2.blur(grey, (n, n), borderType=cv2.BORDER_REPLICATE) for n in DETAIL_BOXES)
-    levels = by_cell(grey)
-    brightness = levels[inspected].mean()
-    detail = np.sqrt(by_cell(np.square(fine - coarse, dtype=np.float32))[inspected].mean())
-    clipped = by_cell((grey > CLIPPED_ABOVE).astype(np.float32))[inspected].mean()
-    surround = np.median(np.concatenate([*levels[[0, -1]], *levels.T[[0, -1]]]))
-    structure = cv2.blur(levels, (3, 3))[inspected].std()
+    grey = ops.to_grey(working, (1 / 3, 1 / 3, 1 / 3))
+    fine, coarse = (ops.box_mean(grey, side) for side in recipe.detail_boxes)
+    levels = ops.block_mean(grey, patch_size)
+    brightness = xp.mean(ops.pick(levels, inspected))
+    detail = xp.sqrt(inspected_mean(xp.square(fine - coarse)))
+    clipped = inspected_mean(xp.astype(grey > recipe.white_above, xp.float32))
+    ring = xp.concat([levels[0, :], levels[-1, :], levels[:, 0], levels[:, -1]])
+    structure = xp.std(ops.pick(ops.box_mean(levels, 3), inspected))
     scale = brightness + 1
-    return np.array(
-        [brightness, detail / scale, clipped, surround + 1, structure / scale], np.float32
-    )
+    border = ops.quantile(ring, 0.5) + 1
+    return xp.stack([brightness, detail / scale, clipped, border, structure / scale])
 
 
-def unusual_frames(frames: Floats, presence: Floats) -> list[str | None]:
+def unusual_frames(recipe: FrameRecipe, frames: Floats, presence: Floats) -> list[Fault | None]:
     """Judge each good image by the limits that the middle ones would set."""
     low, high = np.quantile(frames, (0.2, 0.8), axis=0).astype(np.float32)
     usual = np.quantile(presence, 0.2, axis=0)
-    floors = np.where(usual > RELIABLE, LOST * usual, -1).astype(np.float32)
+    floors = np.where(usual > recipe.reliable_above, recipe.lost_below * usual, -1)
     gone = (presence < floors).sum(axis=1) > (floors > 0).sum() / 2
-    limits = FrameLimits(low, high, np.zeros((0, 0), np.float16), floors[:0])
-    faults = [limits.fault(frame, floors[:0], False) for frame in frames]
+    nothing = np.zeros(0, np.float32)
+    limits = FrameLimits(low, high, np.zeros((0, 0), np.float16), nothing)
+    faults = [limits.fault(recipe, frame, nothing, False) for frame in frames]
     return [
         fault or ("no_part" if lost else None) for fault, lost in zip(faults, gone, strict=True)
     ]
 
 
-def frame_limits(frames: Floats, candidates: Halves, presence: Floats) -> FrameLimits:
-    """From the good images' statistics and their (images, candidates) presence."""
+def frame_limits(
+    recipe: FrameRecipe, frames: Floats, candidates: Halves, presence: Floats
+) -> FrameLimits:
+    """From the good images' statistics, and each candidate landmark's best match in each."""
     worst = presence.min(axis=0)
-    reliable = np.flatnonzero(worst > RELIABLE)
+    reliable = np.flatnonzero(worst > recipe.reliable_above)
     vectors = candidates[reliable].astype(np.float32)
-    # The most different ones, so that a small part counts as much as a wide background.
+    # The most different ones are chosen, so that a small part counts as much as a wide background.
     chosen: list[int] = []
     likeness = np.full(len(reliable), -1, np.float32)
-    while len(chosen) < min(LANDMARKS, len(reliable)):
+    while len(chosen) < min(recipe.landmarks, len(reliable)):
         chosen.append(int(likeness.argmin()))
         likeness = np.maximum(likeness, vectors @ vectors[chosen[-1]])
     kept = reliable[chosen]
-    return FrameLimits(frames.min(axis=0), frames.max(axis=0), candidates[kept], LOST * worst[kept])
+    floors = recipe.lost_below * worst[kept]
+    return FrameLimits(frames.min(axis=0), frames.max(axis=0), candidates[kept], floors)

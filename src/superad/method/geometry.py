@@ -3,76 +3,94 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from superad.errors import ImageError
-from superad.method.layout import Layout, plan_layout
+from superad.method.layout import Layout, Tiling, plan_layout
 from superad.settings import Settings
 from superad.support.arrays import Shape
-
-# Unless told, a frame is scaled to about this many patches: the size that DINOv2 was trained at.
-USUAL_PATCHES = 38 * 38
-# Enlarging further shows nothing new. Shrinking further loses what a large sensor was bought for.
-SCALES = (1 / 3, 2.0)
-# A narrow strip keeps this many patches across, if it has the pixels.
-FEWEST_ACROSS = 18
-# A defect is reliably seen from about half a patch.
-DEFECT_IN_PATCHES = 0.5
-# Untiled, attention costs the square of the patches. Tiled, memory grows with them.
-MAX_PATCHES = {False: 16_384, True: 250_000}
-# How far a side may lie outside those of the good images, which is more if they vary.
-SIZE_SLACK = 1.15
+from superad.support.records import Count, Parameters, Positive, Record, require
 
 
-@dataclass(frozen=True)
-class Geometry:
-    scale: float | None
+class ScaleRecipe(Parameters, frozen=True):
+    patches: Count
+    """Unless the user sets the scale, an image is scaled to about this many patches."""
+    scales: tuple[Positive, Positive]
+    """The limits of that scale. Shrinking further loses what a large sensor was bought for, and
+    enlarging further shows nothing new."""
+    fewest_across: Count
+    """A long, narrow image is scaled so that its short side has at least this many patches."""
+    defect_in_patches: Positive
+    """The width of the smallest defect that is reliably seen."""
+    tiling: Tiling | None
+    most_patches: Count
+    """Larger images are refused, since they would exhaust the memory."""
+    size_slack: Positive
+    """A side may be this many times outside those of the good images."""
+    most_extra_slack: Positive
+    """The slack grows if the good images vary in size, by up to this factor."""
+    takes_any_size: bool
+    """Bring every image to the same short side, and only warn of an unusual size."""
+
+
+class Geometry(Record, frozen=True):
+    recipe: ScaleRecipe
+    scale: Positive | None
     """Working pixels for each image pixel. None if every image is brought to `short_side`."""
-    short_side: int | None
-    patch_size: int
-    tiled: bool
-    usual: Shape
+    short_side: Count | None
+    patch_size: Count
+    usual: tuple[Count, Count]
     """The commonest size among the good images."""
-    smallest: Shape
-    largest: Shape
+    smallest: tuple[Count, Count]
+    largest: tuple[Count, Count]
+
+    def __post_init__(self) -> None:
+        require(self.scale or self.short_side, "Expected a scale or a short side")
 
     @classmethod
-    def plan(cls, shapes: Sequence[Shape], settings: Settings, patch_size: int) -> "Geometry":
+    def plan(
+        cls, shapes: Sequence[Shape], recipe: ScaleRecipe, settings: Settings, patch_size: int
+    ) -> "Geometry":
         sizes = np.array(shapes)
         area, short = float(np.median(sizes.prod(axis=1))), float(np.median(sizes.min(axis=1)))
         scale: float | None
         if settings.smallest_defect:
             pixels = settings.smallest_defect / (settings.mm_per_pixel or 1)
-            scale = DEFECT_IN_PATCHES * patch_size / pixels
+            scale = recipe.defect_in_patches * patch_size / pixels
         elif settings.short_side:
-            scale = None if settings.is_paper else settings.short_side / short
+            scale = None if recipe.takes_any_size else settings.short_side / short
         else:
-            for_strips = min(1, FEWEST_ACROSS * patch_size / short)
-            scale = max(patch_size * math.sqrt(USUAL_PATCHES / area), for_strips)
-            scale = min(max(scale, SCALES[0]), SCALES[1])
+            for_strips = min(1, recipe.fewest_across * patch_size / short)
+            scale = max(patch_size * math.sqrt(recipe.patches / area), for_strips)
+            scale = min(max(scale, recipe.scales[0]), recipe.scales[1])
         usual = Counter(shapes).most_common(1)[0][0]
         smallest, largest = (tuple(each.tolist()) for each in (sizes.min(0), sizes.max(0)))
-        tiled = not settings.is_paper
-        return cls(scale, settings.short_side, patch_size, tiled, usual, smallest, largest)
+        return cls(recipe, scale, settings.short_side, patch_size, usual, smallest, largest)
 
     def scale_of(self, shape: Shape) -> float:
         return self.scale or (self.short_side or 0) / min(shape)
 
     def layout(self, shape: Shape, name: str = "The image") -> Layout:
-        scale, limit = self.scale_of(shape), MAX_PATCHES[self.tiled]
+        scale, limit = self.scale_of(shape), self.recipe.most_patches
         patches = round(math.prod(shape) * (scale / self.patch_size) ** 2)
         if patches > limit:
             raise ImageError(
                 f"{name} is {_size(shape)}, which makes {patches} patches at this scale. The "
                 f"limit is {limit}. Fit with a smaller --short-side."
             )
-        return plan_layout(shape, scale, self.patch_size, self.tiled)
+        return plan_layout(shape, scale, self.patch_size, self.recipe.tiling)
+
+    def check(self, shape: Shape, name: str) -> None:
+        """Raise an ImageError if an image of this size cannot be judged."""
+        if not self.recipe.takes_any_size and (size := self.mismatch(shape)):
+            raise ImageError(f"{name} {size}. Fit a model on images of this size.")
+        self.layout(shape, name)
 
     def mismatch(self, shape: Shape) -> str | None:
         """What was expected, if this size is far from all that were fitted."""
-        slack = SIZE_SLACK * np.sqrt(np.divide(self.largest, self.smallest)).clip(max=1.5)
+        variety = np.sqrt(np.divide(self.largest, self.smallest))
+        slack = self.recipe.size_slack * variety.clip(max=self.recipe.most_extra_slack)
         if (shape >= self.smallest / slack).all() and (shape <= self.largest * slack).all():
             return None
         return f"is {_size(shape)}, but the good images are {self.describe()}"
@@ -84,8 +102,8 @@ class Geometry:
 
     @property
     def smallest_defect(self) -> float:
-        """In the image's own pixels."""
-        return DEFECT_IN_PATCHES * self.patch_size / self.scale_of(self.usual)
+        """The width of the smallest defect that is reliably seen, in the image's own pixels."""
+        return self.recipe.defect_in_patches * self.patch_size / self.scale_of(self.usual)
 
 
 def _size(shape: Shape) -> str:

@@ -1,20 +1,42 @@
-"""The way from an image to patches and back: one resize, then overlapping tiles."""
+"""The way from an image to a grid of patches, and back: one resize, then overlapping tiles."""
 
 import math
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
-from PIL import Image
 
-from superad.support.arrays import Floats, Ints, Pixels, Shape
+from superad.method import ops
+from superad.support.arrays import Ints, Shape, Tensor
+from superad.support.records import Count, Parameters
 
-# Attention costs the square of a tile's patches; up to here it is under half of the work.
-MAX_TILE_PATCHES = 2048
-# Twice the side of the backbone's position table, which is stretched over each tile.
-MAX_TILE_SIDE = 74
-# Patches that neighbouring tiles share. Each keeps its half, so no patch lacks context.
-OVERLAP = 8
+
+class Tiling(Parameters, frozen=True):
+    """How a large image is cut up for the network."""
+
+    most_patches: Count
+    """The most patches in a tile. The cost of attention grows with their square."""
+    longest_side: Count
+    """The most patches along a tile's side, over which the position table is stretched."""
+    overlap: int
+    """Patches that neighbouring tiles share. Each keeps its half, so no patch lacks context."""
+
+    def tile_shape(self, grid: Shape) -> Shape:
+        def side(length: int, count: int) -> int:
+            return math.ceil((length + (count - 1) * self.overlap) / count)
+
+        down = across = 1
+        while True:
+            rows, columns = side(grid[0], down), side(grid[1], across)
+            if rows * columns <= self.most_patches and max(rows, columns) <= self.longest_side:
+                return rows, columns
+            if rows > columns:
+                down += 1
+            else:
+                across += 1
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.overlap < min(self.longest_side, math.isqrt(self.most_patches)):
+            raise ValueError("The overlap must be smaller than a tile")
 
 
 @dataclass(frozen=True)
@@ -26,28 +48,46 @@ class Layout:
     """Rows and columns of patches. They cover the whole image."""
     tile: Shape
     """Rows and columns of patches in each tile."""
+    overlap: int
     patch_size: int
 
     @property
     def working(self) -> Shape:
+        """The size in pixels at which the network sees the image."""
         return self.grid[0] * self.patch_size, self.grid[1] * self.patch_size
+
+    def to_working(self, image: Tensor) -> Tensor:
+        """The (height, width, 3) image, or a stored copy of it, at the working size."""
+        return ops.resize_photograph(image, self.working)
+
+    def to_image(self, values: Tensor) -> Tensor:
+        """Bring a map of any resolution that covers the grid to the image's own pixels."""
+        return ops.resize(values, self.image)
+
+    def patch_at(self, x: int, y: int) -> tuple[int, int]:
+        """The row and column of the patch that holds a pixel of the image."""
+        return y * self.grid[0] // self.image[0], x * self.grid[1] // self.image[1]
+
+    def box_in_image(
+        self, left: int, top: int, right: int, bottom: int
+    ) -> tuple[int, int, int, int]:
+        """From a box of patches to a box of the image's pixels. Both exclude their ends."""
+        x0, x1 = (round(each * self.image[1] / self.grid[1]) for each in (left, right))
+        y0, y1 = (round(each * self.image[0] / self.grid[0]) for each in (top, bottom))
+        return x0, y0, x1, y1
 
     def starts(self, axis: int) -> Ints:
         """The first patch of each tile along one axis."""
         length, side = self.grid[axis], self.tile[axis]
-        count = 1 if side == length else math.ceil((length - OVERLAP) / (side - OVERLAP))
+        count = 1 if side == length else math.ceil((length - self.overlap) / (side - self.overlap))
         return np.linspace(0, length - side, count).round().astype(np.int64)
 
-    def resize(self, image: Pixels) -> Pixels:
-        """The (height, width, 3) image at the working size."""
-        resized = Image.fromarray(image).resize(self.working[::-1], Image.Resampling.BICUBIC)
-        return np.asarray(resized)
-
-    def tiles(self, working: Pixels) -> Pixels:
+    def tiles(self, working: Tensor) -> Tensor:
         """Cut an image at the working size into (tiles, height, width, 3), row by row."""
         height, width = (side * self.patch_size for side in self.tile)
-        tops, lefts = (self.starts(axis) * self.patch_size for axis in (0, 1))
-        return np.stack([working[y : y + height, x : x + width] for y in tops for x in lefts])
+        tops, lefts = ((self.starts(axis) * self.patch_size).tolist() for axis in (0, 1))
+        pieces = [working[y : y + height, x : x + width, ...] for y in tops for x in lefts]
+        return ops.namespace(working).stack(pieces)
 
     def kept(self) -> Ints:
         """For each patch of the grid, its index among all the tiles' patches."""
@@ -56,35 +96,17 @@ class Layout:
         index: Ints = (tile * self.tile[0] + row[:, None]) * self.tile[1] + column
         return index.ravel()
 
-    def to_image(self, values: Floats) -> Floats:
-        """Enlarge a map that covers the image to the image's size."""
-        enlarged = cv2.resize(values, self.image[::-1], interpolation=cv2.INTER_LINEAR)
-        return np.asarray(enlarged, np.float32)
-
     def _owners(self, axis: int) -> tuple[Ints, Ints]:
-        """Per patch along an axis: the tile whose middle is nearest, and the place in it."""
+        """For each patch along an axis: the tile whose middle is nearest, and the place in it."""
         starts, places = self.starts(axis), np.arange(self.grid[axis])
         owner = np.abs(places[:, None] - (starts + (self.tile[axis] - 1) / 2)).argmin(axis=1)
         return owner, places - starts[owner]
 
 
-def plan_layout(image: Shape, scale: float, patch_size: int, tiled: bool) -> Layout:
+def plan_layout(image: Shape, scale: float, patch_size: int, tiling: Tiling | None) -> Layout:
     """Scale an image to the nearest whole number of patches, so that no pixel is cropped."""
     rows, columns = (max(1, round(side * scale / patch_size)) for side in image)
     grid = (rows, columns)
-    return Layout(image, grid, _tile_shape(grid) if tiled else grid, patch_size)
-
-
-def _tile_shape(grid: Shape) -> Shape:
-    def side(length: int, count: int) -> int:
-        return math.ceil((length + (count - 1) * OVERLAP) / count)
-
-    down = across = 1
-    while True:
-        rows, columns = side(grid[0], down), side(grid[1], across)
-        if rows * columns <= MAX_TILE_PATCHES and max(rows, columns) <= MAX_TILE_SIDE:
-            return rows, columns
-        if rows > columns:
-            down += 1
-        else:
-            across += 1
+    if tiling is None:
+        return Layout(image, grid, grid, 0, patch_size)
+    return Layout(image, grid, tiling.tile_shape(grid), tiling.overlap, patch_size)

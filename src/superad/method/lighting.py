@@ -4,22 +4,31 @@ import cv2
 import numpy as np
 
 from superad.support.arrays import Floats, Pixels, Shape
+from superad.support.records import NotNegative, Parameters, Share
 
-# Natural logarithms of gains: the whole frame's lies within the first, and a lamp's unevenness has
-# the second as its standard deviation.
-EXPOSURE, UNEVENNESS = 0.4, 0.13
-# Glare moves pixels towards white: the standard deviation of that share, and its limit.
-GLARE, MOST_GLARE = 0.15, 0.4
 _GOLDEN = 0.618
 
 
-def in_other_light(image: Pixels, light: int) -> Pixels:
+class LightingRecipe(Parameters, frozen=True):
+    images: int
+    """How many good images are relit."""
+    exposure: NotNegative
+    """The natural logarithm of the whole frame's gain lies within plus or minus this."""
+    unevenness: NotNegative
+    """The standard deviation of that logarithm over the frame, as from a lamp to one side."""
+    glare: NotNegative
+    """Glare moves pixels some share of the way to white. This is its standard deviation."""
+    most_glare: Share
+
+
+def in_other_light(recipe: LightingRecipe, image: Pixels, light: int) -> Pixels:
     """Lights are numbered so that any run of them spreads evenly over the exposures."""
     random, shape = np.random.default_rng(light), (image.shape[0], image.shape[1])
-    exposure = EXPOSURE * (2 * (light * _GOLDEN % 1) - 1)
-    lit = image * np.exp(exposure + UNEVENNESS * _smooth_noise(random, 3, shape))
+    exposure = recipe.exposure * (2 * (light * _GOLDEN % 1) - 1)
+    lit = image * np.exp(exposure + recipe.unevenness * _smooth_noise(random, 3, shape))
     if light % 2:
-        lit += (255 - lit) * np.clip(GLARE * _smooth_noise(random, 4, shape), 0, MOST_GLARE)
+        glare = recipe.glare * _smooth_noise(random, 4, shape)
+        lit += (255 - lit) * np.clip(glare, 0, recipe.most_glare)
     return np.asarray(lit.round().clip(0, 255), np.uint8)
 
 

@@ -1,69 +1,103 @@
-"""The default recipe's way from a map of patches to outlines finer than a patch.
+"""From a map of patches to a map and a mask that are finer than a patch."""
 
-Nothing here decides a verdict.
-"""
+from superad.method import ops
+from superad.support.arrays import Mask, Shape, Tensor
+from superad.support.records import Count, NotNegative, Parameters, Positive, Share
 
-from typing import Any
-
-import cv2
-import numpy as np
-from numpy.typing import NDArray
-
-from superad.method.scoring import rank_value
-from superad.support.arrays import Floats, Mask, Pixels, Shape
-
-FINE = 7
-"""Cells of the fine map along a patch. The boxes below are in these cells."""
-# A guided filter moves the map's slopes onto the image's edges.
-GUIDE_BOX, GUIDED_SHARE, FLAT = 29, 0.7, 1e-4
-# Within a suspect patch, what stands out from its surroundings is the likelier defect.
-SPOT_BOX, SURROUND_BOX, NORM_BOX = 3, 15, 25
-SALIENCE_GAIN, MOST_SALIENCE, NOISE = 0.1, 3.0, 1e-3
-
-# The level of a wide, faint defect, as a share of the highest thousandth of good patches.
-GOOD_QUANTILE, BASE_SHARE = 0.999, 0.85
-# Patches near a sharp defect score high too, so near a peak that towers over the image's own
-# high values, the level rises with the peak, up to the TIGHTEST share of it.
-PEAK_BOX, OWN_QUANTILE, TOWERING, PEAK_GAIN, TIGHTEST = 7, 0.95, 1.5, 0.85, 0.65
-# Attention spreads a gross defect over the frame, so no level is below this share of the top.
-LOWEST_SHARE = 0.3
-# An image that has risen as a whole is noisier as well.
-SHIFT_GAIN = 0.5
-# However high the level, a failed part's highest point is marked.
-HIGHEST_SHARE = 0.9
+_LUMA = (0.299 / 255, 0.587 / 255, 0.114 / 255)
 
 
-def guide_of(working: Pixels, grid: Shape) -> Floats:
-    """An RGB image as grey from 0 to 1, at FINE times the size of its patch grid."""
-    grey = cv2.cvtColor(working.astype(np.float32), cv2.COLOR_RGB2GRAY)
-    guide = cv2.resize(grey, (FINE * grid[1], FINE * grid[0]), interpolation=cv2.INTER_AREA)
-    return np.asarray(guide / 255, np.float32)
+class Sharpening(Parameters, frozen=True):
+    """A guided filter moves the map's slopes onto the image's edges. Then spots that stand out from
+    their surroundings are raised, since within a suspect patch they are the likelier defect."""
+
+    cells: Count
+    """Cells of the fine map along a patch. The sides of the boxes below are in these cells."""
+    guide_box: Count
+    flat: Positive
+    """The filter ignores edges whose variance is below this."""
+    guided_share: Share
+    spot_box: Count
+    surround_box: Count
+    """A spot's contrast is the difference between the means over these two boxes."""
+    norm_box: Count
+    noise: Positive
+    """Salience is that contrast over its mean in `norm_box`, with this added."""
+    most_salience: Positive
+    salience_gain: NotNegative
 
 
-def sharpen(patch_scores: Floats, guide: Floats) -> Floats:
+class PeakLevels(Parameters, frozen=True):
+    """Patches beside a sharp defect score high too, so the mask's level rises near a high peak."""
+
+    box: Count
+    """How many patches wide a peak's neighbourhood is."""
+    own_quantile: Share
+    towering: Positive
+    """A peak counts by how far it exceeds this multiple of that quantile of the image's patches."""
+    gain: NotNegative
+    tightest: Share
+    """The level rises to at most this share of the peak."""
+    lowest_share: Share
+    """Attention spreads a gross defect over the frame, so no level is below this share of the
+    map's top."""
+    rise_gain: NotNegative
+    """An image that has risen as a whole is noisier too, so its levels go up by this share."""
+
+
+class MaskRecipe(Parameters, frozen=True):
+    good_quantile: Share
+    base_share: Positive
+    """The base level is this multiple of that quantile of the held-out good patches."""
+    highest_share: Share
+    """No level is above this share of the map's top, so a failed part always has a mark."""
+    sharpening: Sharpening | None
+    peaks: PeakLevels | None
+
+
+def guide_of(recipe: MaskRecipe, working: Tensor, grid: Shape) -> Tensor:
+    """An image at the working size as grey from 0 to 1, at the resolution of the fine map."""
+    cells, patch_size = (
+        recipe.sharpening.cells if recipe.sharpening else 1,
+        working.shape[0] // grid[0],
+    )
+    guide = ops.block_mean(ops.to_grey(working, _LUMA), max(1, patch_size // cells))
+    return ops.resize(guide, (cells * grid[0], cells * grid[1]))
+
+
+def sharpen(recipe: Sharpening | None, patch_scores: Tensor, guide: Tensor) -> Tensor:
     """A (rows, columns) map at the size of the guide, following its edges."""
-    coarse = np.asarray(cv2.resize(patch_scores, guide.shape[::-1]), np.float32)
-    guide_mean, coarse_mean = _box(guide, GUIDE_BOX), _box(coarse, GUIDE_BOX)
-    variance = _box(guide * guide, GUIDE_BOX) - guide_mean * guide_mean
-    slope = (_box(guide * coarse, GUIDE_BOX) - guide_mean * coarse_mean) / (variance + FLAT)
-    guided = _box(slope, GUIDE_BOX) * guide + _box(coarse_mean - slope * guide_mean, GUIDE_BOX)
-    contrast = _box(np.abs(_box(guide, SPOT_BOX) - _box(guide, SURROUND_BOX)), SPOT_BOX)
-    salience = np.minimum(contrast / (_box(contrast, NORM_BOX) + NOISE), MOST_SALIENCE)
-    fine = (coarse + GUIDED_SHARE * (guided - coarse)) * (1 + SALIENCE_GAIN * (salience - 1))
-    return np.asarray(np.maximum(fine, 0), np.float32)
+    if recipe is None:
+        return patch_scores
+    xp, box = ops.namespace(guide), ops.box_mean
+    coarse, side = ops.resize(patch_scores, guide.shape), recipe.guide_box
+    guide_mean, coarse_mean = box(guide, side), box(coarse, side)
+    variance = box(guide * guide, side) - guide_mean * guide_mean
+    slope = (box(guide * coarse, side) - guide_mean * coarse_mean) / (variance + recipe.flat)
+    guided = box(slope, side) * guide + box(coarse_mean - slope * guide_mean, side)
+    spots = xp.abs(box(guide, recipe.spot_box) - box(guide, recipe.surround_box))
+    contrast = box(spots, recipe.spot_box)
+    salience = contrast / (box(contrast, recipe.norm_box) + recipe.noise)
+    boost = 1 + recipe.salience_gain * (xp.minimum(salience, recipe.most_salience) - 1)
+    return xp.maximum((coarse + recipe.guided_share * (guided - coarse)) * boost, 0.0)
 
 
 def mask_levels(
-    base: float, fine: Floats, patch_scores: Floats, inspected: Mask, shift: float, usual: float
-) -> Floats:
+    recipe: PeakLevels | None,
+    base: float,
+    fine: Tensor,
+    patch_scores: Tensor,
+    inspected: Mask,
+    excess_rise: Tensor,
+) -> Tensor:
     """For each patch, the map value from which its pixels are marked."""
-    highest = fine.reshape(len(patch_scores), FINE, -1, FINE).max(axis=(1, 3))
-    peaks = cv2.dilate(highest, np.ones((PEAK_BOX, PEAK_BOX), np.uint8))
-    towering = peaks - TOWERING * rank_value(patch_scores[inspected], OWN_QUANTILE)
-    lowest = max(base, LOWEST_SHARE * float(fine.max()))
-    levels = np.maximum(lowest, np.minimum(base + PEAK_GAIN * towering, TIGHTEST * peaks))
-    return np.asarray(levels + SHIFT_GAIN * max(0, shift - usual / 2), np.float32)
-
-
-def _box(values: NDArray[np.floating[Any]], side: int) -> Floats:
-    return np.asarray(cv2.blur(values, (side, side), borderType=cv2.BORDER_REPLICATE), np.float32)
+    xp, (rows, columns) = ops.namespace(fine), inspected.shape
+    if recipe is None:
+        return xp.full_like(patch_scores, base)
+    by_patch = xp.reshape(fine, (rows, fine.shape[0] // rows, columns, -1))
+    peaks = ops.box_max(xp.max(xp.max(by_patch, axis=1), axis=2), recipe.box)
+    own = ops.quantile(ops.pick(patch_scores, inspected), recipe.own_quantile)
+    near_peaks = base + recipe.gain * (peaks - recipe.towering * own)
+    lowest = xp.maximum(recipe.lowest_share * xp.max(fine), base)
+    levels = xp.maximum(lowest, xp.minimum(near_peaks, recipe.tightest * peaks))
+    return levels + recipe.rise_gain * xp.maximum(excess_rise, 0.0)

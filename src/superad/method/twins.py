@@ -10,15 +10,20 @@ import cv2
 import numpy as np
 
 from superad.support.arrays import Floats, Ints, Pixels
+from superad.support.records import Count, Parameters, Share
 
 THUMBNAIL_SIDE = 128
-# Twins share their surface's own grain. Different parts in one fixture share only outlines.
-TWIN_CORRELATION = 0.96
 CANDIDATES = 3
-# A larger crowd of look-alikes is a very repeatable part, not a burst. Holding such a variant out
-# whole would score it against other variants only, and lift the threshold above real defects.
-LONGEST_BURST = 10
 _MAX_SHIFT = 6
+
+
+class TwinRecipe(Parameters, frozen=True):
+    correlation: Share
+    """Twins' fine detail correlates above this. They share their surface's own grain, where
+    different parts in one fixture share only their outlines."""
+    longest_burst: Count
+    """A larger group of look-alikes is a very repeatable part, not a burst. Holding it out whole
+    would score it against other variants only, and lift the threshold above real defects."""
 
 
 def thumbnail(image: Pixels) -> Pixels:
@@ -28,7 +33,7 @@ def thumbnail(image: Pixels) -> Pixels:
     )
 
 
-def group_twins(thumbnails: Sequence[Pixels], digests: Sequence[int]) -> Ints:
+def group_twins(recipe: TwinRecipe, thumbnails: Sequence[Pixels], digests: Sequence[int]) -> Ints:
     """For each image, the index of the first image of its group."""
     first: dict[int, int] = {}
     copies = np.array([first.setdefault(digest, index) for index, digest in enumerate(digests)])
@@ -38,11 +43,11 @@ def group_twins(thumbnails: Sequence[Pixels], digests: Sequence[int]) -> Ints:
         one, other = sorted((groups[unique[a]], groups[unique[b]]))
         if (
             one != other
-            and likeness(thumbnails[unique[a]], thumbnails[unique[b]]) > TWIN_CORRELATION
+            and likeness(thumbnails[unique[a]], thumbnails[unique[b]]) > recipe.correlation
         ):
             groups[groups == other] = one
     sizes = Counter(groups[unique].tolist())
-    crowds = [group for group, size in sizes.items() if size > LONGEST_BURST]
+    crowds = [group for group, size in sizes.items() if size > recipe.longest_burst]
     return np.where(np.isin(groups, crowds), copies, groups)
 
 
@@ -51,7 +56,7 @@ def likeness(first: Pixels, second: Pixels) -> float:
     a, b = _grain(first), _grain(second)
     inner = np.s_[_MAX_SHIFT:-_MAX_SHIFT, _MAX_SHIFT:-_MAX_SHIFT]
     _, best, _, (x, y) = cv2.minMaxLoc(cv2.matchTemplate(b, a[inner], cv2.TM_CCORR_NORMED))
-    if best < 0.7:  # A fraction of a pixel cannot make up the rest.
+    if best < 0.7:  # A shift by part of a pixel would not lift this to a twin's level.
         return best
     shift = np.array([[1, 0, x], [0, 1, y]], np.float32)
     stop = (cv2.TERM_CRITERIA_COUNT, 5, 0.0)

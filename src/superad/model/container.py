@@ -13,7 +13,7 @@ from safetensors.numpy import save_file
 from superad.errors import ModelFileError
 from superad.support.atomic import drafting
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _FORMAT = "superad"
 
 
@@ -43,12 +43,13 @@ def write_container(
         mode = draft.stat().st_mode
         try:
             save_file(tensors, draft, metadata)
-        except SafetensorError as error:  # Its name for a full disk, too.
+        except SafetensorError as error:  # It reports a full disk this way too.
             raise OSError(str(error)) from error
         draft.chmod(mode)  # safetensors leaves a file that only its owner can read.
 
 
-def read_container(path: Path) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
+def read_container(path: Path) -> tuple[int, dict[str, Any], dict[str, NDArray[Any]]]:
+    """The format's version, the description and the tensors."""
     if not path.is_file():
         raise ModelFileError(f"There is no model file at {path}.")
     try:
@@ -66,7 +67,7 @@ def read_container(path: Path) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]
         intact = metadata["checksum"] == checksum(metadata["model"], tensors, version)
         if not intact or metadata["format"] != _FORMAT:
             raise ModelFileError(f"{path} is damaged: its checksum is wrong. Copy or fit it again.")
-        return json.loads(metadata["model"]), tensors
+        return int(version), json.loads(metadata["model"]), tensors
     except OSError as error:
         raise ModelFileError(f"{path} cannot be read: {error.strerror or error}.") from error
     except (SafetensorError, KeyError, ValueError, TypeError) as error:

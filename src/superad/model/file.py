@@ -1,33 +1,41 @@
 """A model in a file."""
 
-from dataclasses import replace
 from pathlib import Path
+
+from msgspec import ValidationError
+from msgspec.structs import replace
 
 from superad.engines.backbones import CONFIG, Backbone, find_backbone, unpack_backbone
 from superad.errors import EngineError, ModelFileError
 from superad.model.container import read_container, write_container
 from superad.model.learned import Model, Weights
-from superad.support.records import Tensors, pack, unpack
+from superad.model.migrations import upgrade
+from superad.support.records import Content, Record, from_stored, to_stored
+
+
+class _Stored(Record, frozen=True):
+    id: str
+    model: Model
 
 
 def write_model(path: Path, model: Model) -> None:
-    tensors: Tensors = {}
-    write_container(path, pack(model, tensors), tensors)
+    write_container(path, *to_stored(_Stored(model.id, model)))
 
 
 def read_model(path: Path) -> Model:
-    description, tensors = read_container(path)
+    version, description, tensors = read_container(path)
     try:
-        return unpack(Model, description, tensors)
-    except (KeyError, TypeError, ValueError) as error:
-        raise ModelFileError(
-            f"{path} is not a superad model that fit wrote ({error!r})."
-        ) from error
+        stored = from_stored(_Stored, upgrade(version, description, tensors), tensors)
+    except (ValidationError, KeyError, TypeError) as error:
+        raise ModelFileError(f"{path} is not a superad model that fit wrote: {error}.") from error
+    return stored.model.known_as(stored.id)
 
 
 def with_weights(model: Model, backbone: Backbone) -> Model:
-    config = (backbone.folder / CONFIG).read_bytes()
-    return replace(model, weights=Weights(config, backbone.weights.read_bytes()))
+    config, tensors = (
+        Content(f.read_bytes()) for f in (backbone.folder / CONFIG, backbone.weights)
+    )
+    return replace(model, weights=Weights(config, tensors)).known_as(model.id)
 
 
 def backbone_of(model: Model) -> Backbone:

@@ -20,6 +20,7 @@ def describe(model: Model) -> list[str]:
         f"of {geometry.describe()}. The bank holds {len(model.bank)} patches.",
         f"Images are examined at about {working[1]}x{working[0]}, which can be expected to show "
         f"defects from {smallest} across. --smallest-defect changes that.",
+        f"Scoring terms: {'; '.join(f'{each.name} ({each.purpose})' for each in model.terms)}.",
     ]
     if model.depth:
         lines.append(f"In 16-bit files, white is {model.depth.white_level}.")
@@ -51,7 +52,7 @@ def promise(model: Model) -> str:
             f" {len(scores)} distinct images can promise no less than {100 * least:.2g}%, and "
             f"{100 * asked:g}% takes {math.ceil(1 / asked) - 1}."
         )
-    if good.suspects and model.settings.acts_on_audit:
+    if good.suspects and model.suspects_were_removed:
         text += " The figure includes parts like the suspects, in case those are good."
     return text
 
@@ -60,7 +61,7 @@ def expected_rejects(model: Model) -> float:
     """The share of good parts that the fitted threshold rejects, if every suspect was good."""
     good = model.good_set
     rate, kept = model.settings.false_reject_rate, len(good.scores)
-    among = good.distinct if good.suspects and model.settings.acts_on_audit else kept
+    among = good.distinct if good.suspects and model.suspects_were_removed else kept
     return 1 - (1 - promised_rate(kept, rate)) * (kept + 1) / (among + 1)
 
 
@@ -83,7 +84,7 @@ def audit_lines(model: Model) -> list[str]:
     }
     for is_variant, done in advice.items():
         if suspects := [each for each in good.suspects if each.is_variant == is_variant]:
-            if not model.settings.acts_on_audit:
+            if not model.suspects_were_removed:
                 done = "stand out, but were used all the same. Take them out if they are not good."
             lines.append(f"{len(suspects)} good image(s) (see --audit-page) {done}")
             lines += _some([f"  {s.name}: {s.reason} at {list(s.box)}" for s in suspects])

@@ -1,8 +1,10 @@
 """The station's models: which is active, and the versions that each has been through."""
 
 import sqlite3
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from superad.detector import Detector
 from superad.errors import LessonError, SettingsError

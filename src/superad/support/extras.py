@@ -8,7 +8,7 @@ _MODULES = {
     "torch": ("torch", "transformers"),
     "serve": ("fastapi", "uvicorn", "python_multipart", "prometheus_client"),
     "ray": ("ray", "pyarrow", "pandas"),
-    "export": ("onnx", "onnxruntime"),
+    "export": ("ndonnx", "onnx", "onnxruntime"),
 }
 
 

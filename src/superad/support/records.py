@@ -1,44 +1,65 @@
-"""Nested dataclasses as JSON and named tensors, and back. No name in a file chooses a class."""
+"""Immutable values that are stored as JSON and named tensors, and validated when they are read."""
 
-from dataclasses import fields, is_dataclass
-from functools import cache
-from types import NoneType, UnionType
-from typing import Any, TypeAlias, TypeVar, Union, cast, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, TypeAlias, TypeVar, get_args
 
+import msgspec
 import numpy as np
+from msgspec import Meta
 from numpy.typing import NDArray
 
 Tensors: TypeAlias = dict[str, NDArray[Any]]
 Kind = TypeVar("Kind")
 
-_hints = cache(get_type_hints)
+Count: TypeAlias = Annotated[int, Meta(ge=1)]
+Positive: TypeAlias = Annotated[float, Meta(gt=0, lt=1e300)]
+NotNegative: TypeAlias = Annotated[float, Meta(ge=0, lt=1e300)]
+Share: TypeAlias = Annotated[float, Meta(ge=0, le=1)]
 
 
-def pack(value: Any, tensors: Tensors, name: str = "model") -> Any:
-    """Returns the JSON part. Arrays and bytes go into `tensors`, and leave their name behind."""
-    if isinstance(value, bytes | np.ndarray):
-        tensors[name] = np.frombuffer(value, np.uint8) if isinstance(value, bytes) else value
+class Record(msgspec.Struct, frozen=True, eq=False, forbid_unknown_fields=True, dict=True):
+    """Something that was learned. It may hold arrays, so it is compared by identity."""
+
+
+class Parameters(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """A part of a recipe. Its fields have no defaults: a preset or a file gives every number."""
+
+
+class Content(bytes):
+    """A file's content, which is stored as a tensor so that the JSON stays small."""
+
+
+def to_stored(value: object) -> tuple[Any, Tensors]:
+    """The JSON form, in which `{"tensor": NAME}` stands for each array, and those arrays."""
+    tensors: Tensors = {}
+
+    def set_aside(item: Any) -> Any:
+        if isinstance(item, np.generic):
+            return item.item()
+        name = str(len(tensors))
+        tensors[name] = np.frombuffer(item, np.uint8) if isinstance(item, Content) else item
         return {"tensor": name}
-    if is_dataclass(value):
-        names = [each.name for each in fields(value)]
-        return {key: pack(getattr(value, key), tensors, f"{name}.{key}") for key in names}
-    if isinstance(value, tuple):
-        return [pack(each, tensors, f"{name}.{index}") for index, each in enumerate(value)]
-    return value
+
+    return msgspec.to_builtins(value, enc_hook=set_aside), tensors
 
 
-def unpack(kind: type[Kind], value: Any, tensors: Tensors) -> Kind:
-    return cast(Kind, _unpack(kind, value, tensors))
+def from_stored(kind: type[Kind], description: Any, tensors: Tensors) -> Kind:
+    """Raises msgspec's ValidationError, which names the field that is wrong."""
+
+    def look_up(expected: Any, reference: Any) -> Any:
+        if (tensor := tensors.get(reference["tensor"])) is None:
+            raise ValueError("Its tensor is missing")
+        if expected is Content:
+            return Content(tensor.data)
+        (dtype,) = get_args(get_args(expected)[-1])
+        require(tensor.dtype == dtype, f"Expected {dtype.__name__}, got {tensor.dtype}")
+        # The large arrays are float16. A NaN in those reaches the score, which then fails.
+        require(dtype is not np.float32 or np.isfinite(tensor).all(), "Expected finite numbers")
+        return tensor
+
+    return msgspec.convert(description, kind, dec_hook=look_up)
 
 
-def _unpack(kind: Any, value: Any, tensors: Tensors) -> Any:
-    if value is not None and get_origin(kind) in (Union, UnionType):
-        kind = next(each for each in get_args(kind) if each is not NoneType)
-    if isinstance(value, list):
-        return tuple(_unpack(get_args(kind)[0], each, tensors) for each in value)
-    if not isinstance(value, dict):
-        return value
-    if isinstance(kind, type) and is_dataclass(kind):
-        return kind(**{key: _unpack(_hints(kind)[key], value[key], tensors) for key in value})
-    tensor = tensors[value["tensor"]]
-    return tensor.tobytes() if kind is bytes else tensor
+def require(condition: object, message: str) -> None:
+    """For checks between fields. msgspec reports the error with the place in the file."""
+    if not condition:
+        raise ValueError(message)

@@ -2,13 +2,13 @@
 
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
 
 import cv2
 import numpy as np
 
 from superad.errors import DatasetError, ImageError
 from superad.evaluation.benchmarks.categories import LABELS_NOTE
+from superad.evaluation.benchmarks.protocols import PROTOCOLS
 from superad.evaluation.benchmarks.runner import PRIVATE_STEP, Runner, Task
 from superad.evaluation.benchmarks.submission import (
     FILES_PER_SPLIT,
@@ -46,13 +46,6 @@ PAPER_FIGURES = {
     "wallplugs": (0.7790, 0.1919),
     "walnuts": (0.8923, 0.7505),
 }
-PAPER_SETTINGS: dict[str, dict[str, Any]] = {
-    "fabric": {"fill": True},
-    "sheet_metal": {"short_side": 448},
-    "vial": {"foreground": True},
-    "wallplugs": {"foreground": True},
-    "walnuts": {"fill": True},
-}
 PAPER_BLUR = 4.0
 
 _BESIDE_THE_PAPER: dict[str, Column] = {
@@ -78,7 +71,8 @@ def run_mvtec_ad2(
     archive = output / "submission.tar.gz"
     with writing_submission(archive) as submission:
         categories = {task.category.name: _run(runner, task, submission) for task in tasks}
-    origin = "the best F1 on test_public, with labels" if settings.is_paper else "good images alone"
+    labelled = PROTOCOLS[settings.recipe].masks_use_labels
+    origin = "the best F1 on test_public, with labels" if labelled else "good images alone"
     note = f"The submitted masks take their thresholds from {origin}."
     tables = [
         figure_table("test_public beside the paper", categories, _BESIDE_THE_PAPER, note),
@@ -90,7 +84,7 @@ def run_mvtec_ad2(
         "recipe": settings.recipe,
         "mean": means([*categories.values()]),
         "categories": categories,
-        "submission": {"thresholds_used_labels": settings.is_paper, "problems": problems},
+        "submission": {"thresholds_used_labels": labelled, "problems": problems},
     }
     results = Results(data, tables, [e for each in categories.values() for e in each["errors"]])
     results.write(output)
@@ -98,13 +92,12 @@ def run_mvtec_ad2(
 
 
 def category_settings(name: str, given: Settings) -> Settings:
-    """The paper's settings for a category, under whatever the user gave."""
-    if not given.is_paper:
-        return given
-    paper = {"rotate": True, **PAPER_SETTINGS.get(name, {})}
+    """The protocol's settings for a category, under whatever the user gave."""
+    protocol = PROTOCOLS[given.recipe]
+    wanted = protocol.settings | protocol.category_settings.get(name, {})
     if given.smallest_defect:
-        paper.pop("short_side", None)
-    return replace(given, **{key: paper[key] for key in paper if asdict(given)[key] is None})
+        wanted.pop("short_side", None)
+    return replace(given, **{key: wanted[key] for key in wanted if asdict(given)[key] is None})
 
 
 def paper_mask(anomaly_map: Floats, threshold: float, fill: bool) -> Mask:
@@ -149,7 +142,7 @@ def _run(runner: Runner, task: Task, submission: Submission) -> Figures:
             figures["errors"].append(str(prediction))
             continue
         mask = prediction.mask
-        if task.settings.is_paper:
+        if PROTOCOLS[task.settings.recipe].masks_use_labels:
             if labelled is None:
                 raise DatasetError(f"The masks in {name}/test_public mark no defect.")
             mask = paper_mask(prediction.anomaly_map, labelled, bool(task.settings.fill))

@@ -14,6 +14,7 @@ import numpy as np
 
 from superad.detector import Detector
 from superad.errors import ModelFileError
+from superad.evaluation.benchmarks.protocols import PROTOCOLS
 from superad.evaluation.benchmarks.relight import relight
 from superad.evaluation.datasets import Category
 from superad.evaluation.evaluate import STEP, check_masks, evaluate
@@ -21,6 +22,7 @@ from superad.evaluation.report import write_report
 from superad.inspection.measure import Measurement
 from superad.learning.calibration import SCORING_STEP
 from superad.learning.views import ENCODING_STEP
+from superad.model.presets import PRESETS
 from superad.prediction import Prediction
 from superad.settings import Runtime, Settings
 from superad.support.arrays import Pixels
@@ -40,8 +42,8 @@ class Task:
 
     @property
     def good(self) -> list[Path]:
-        """The paper chooses its references from `train` alone."""
-        return self.category.train + ([] if self.settings.is_paper else self.category.validation)
+        with_validation = PROTOCOLS[self.settings.recipe].fits_on_validation
+        return self.category.train + (self.category.validation if with_validation else [])
 
 
 class KeptDetector:
@@ -125,7 +127,10 @@ class Runner:
         path, work = folder / "model.superad", folder / ".work"
         files = [file_fingerprint(each) for each in (*task.good, *filter(None, [self._roi]))]
         running = (self._runtime.device, self._runtime.precision)
-        key = fingerprint(version("superad"), asdict(task.settings.completed()), running, files)
+        recipe = PRESETS[task.settings.recipe]
+        key = fingerprint(
+            version("superad"), asdict(recipe.complete(task.settings)), recipe, running, files
+        )
         # The folder's name ties the measurements to these inputs and to that very model file.
         if (measured := work / fingerprint(key, file_fingerprint(path))).is_dir():
             with suppress(ModelFileError):

@@ -1,0 +1,92 @@
+"""An engine that computes nothing: its results are symbolic, and record the way to compute them."""
+
+from typing import Any
+
+import ndonnx as ndx
+import numpy as np
+import spox.opset.ai.onnx.v21 as op
+from numpy.typing import DTypeLike, NDArray
+from spox import Var
+
+from superad.engines.backbones import Backbone
+from superad.engines.dinov2_graph import Dinov2Graph
+from superad.engines.interface import Encoding, Features, Matches
+from superad.engines.positions import position_table
+from superad.method import ops
+from superad.support.arrays import Ints, Mask, Tensor
+
+# Queries that are compared with the bank at once, which bounds the memory that the file needs.
+QUERY_BLOCK = 1024
+
+
+class OnnxEngine:
+    description = "ONNX, float32"
+
+    def __init__(self, backbone: Backbone, encoding: Encoding) -> None:
+        self.backbone = backbone
+        self._network = Dinov2Graph(_OnnxGraph(), backbone, encoding)
+
+    def encode(self, tiles: Tensor, kept: Ints) -> Features:
+        backbone, network = self.backbone, self._network
+        rows, columns = (side // backbone.patch_size for side in tiles.shape[1:3])
+        table = network.weight("embeddings.position_embeddings")
+        positions = position_table(table, (rows, columns), backbone.registers > 0)[:, 1:]
+        layers = network.add(tiles.unwrap_spox(), positions, tiles.shape[0])
+        tokens = ndx.stack([ndx.asarray(each) for each in layers])
+        shape = (len(layers), -1, table.shape[-1])
+        patches = self.take(ndx.reshape(tokens[:, :, -rows * columns :, :], shape), kept)
+        lengths = ndx.sqrt(ndx.sum(patches * patches, axis=2))
+        class_token = ndx.mean(tokens[-1, :, 0, :], axis=0)
+        return Features(patches / lengths[..., None], lengths[0, :], class_token)
+
+    def place(self, vectors: NDArray[np.floating[Any]]) -> Tensor:
+        return ndx.astype(ndx.asarray(vectors), ndx.float32)  # The file keeps their 16 bits.
+
+    def fetch(self, vectors: Tensor) -> Tensor:
+        return vectors
+
+    def take(self, vectors: Tensor, patches: Ints) -> Tensor:
+        return ndx.take(vectors, ndx.asarray(patches), axis=1)
+
+    def index(self, vectors: NDArray[np.floating[Any]]) -> list[Tensor]:
+        return [self.place(layer) for layer in vectors]
+
+    def nearest(
+        self, queries: Tensor, bank: list[Tensor], exact: int = 1, barred: Mask | None = None
+    ) -> Matches:
+        assert barred is None, "Only fit holds entries out."
+        distances, entries, count = [], [], queries.shape[1]
+        for layer, vectors in enumerate(bank):
+            nearest = []
+            for start in range(0, count, QUERY_BLOCK):
+                block = queries[layer, start : min(start + QUERY_BLOCK, count), :]
+                products = op.gemm(block.unwrap_spox(), vectors.unwrap_spox(), transB=1)
+                nearest.append(ndx.argmax(ndx.asarray(products), axis=1))
+            entries.append(ndx.concat(nearest))
+            gaps = ndx.take(vectors, entries[-1], axis=0) - queries[layer, ...]
+            distances.append(ndx.sum(gaps * gaps, axis=1) / 2)
+        return Matches(ndx.stack(distances), ndx.stack(entries))
+
+    def similarities(self, these: Tensor, those: Tensor) -> Tensor:
+        return ops.matmul(these, those.mT)
+
+
+class _OnnxGraph:
+    """Gives `Dinov2Graph` its operators by their ONNX names."""
+
+    def op(self, kind: str, *operands: Any, **attributes: Any) -> Var:
+        inputs = [each if isinstance(each, Var) else _constant(each) for each in operands]
+        if kind == "Concat":
+            return op.concat(inputs, **attributes)
+        if kind == "LayerNormalization":
+            return op.layer_normalization(*inputs, **attributes)[0]
+        result: Var = getattr(op, kind.lower())(*inputs, **attributes)
+        return result
+
+    def cast(self, value: Var, dtype: DTypeLike) -> Var:
+        return op.cast(value, to=dtype)
+
+
+def _constant(value: Any) -> Var:
+    array = np.asarray(value)
+    return op.const(array, np.float32 if array.dtype.kind == "f" else np.int64)

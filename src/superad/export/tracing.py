@@ -1,0 +1,43 @@
+"""Run an inspection on a symbolic image, which records it as an ONNX graph for one frame size."""
+
+import operator
+from functools import reduce
+
+import ndonnx as ndx
+import onnx
+
+import superad.export.onnx_ops  # noqa: F401
+from superad.engines.backbones import Backbone
+from superad.export.onnx_engine import OnnxEngine
+from superad.inspection.judge import Drawing, exceeds
+from superad.inspection.measure import Scorer
+from superad.model.learned import Model
+from superad.support.arrays import Shape
+
+# ndonnx writes opset 21. Its operators are the same in opset 20, which older runtimes can load.
+OPSET, IR_VERSION = 20, 9
+
+
+def trace(model: Model, backbone: Backbone, shape: Shape, threshold: float) -> bytes:
+    image = pixels = ndx.argument(shape=(*shape, 3), dtype=ndx.uint16 if model.depth else ndx.uint8)
+    if model.depth:
+        scaled = ndx.astype(image, ndx.float32) * (255 / model.depth.white_level)
+        pixels = ndx.astype(ndx.minimum(ndx.round(scaled), 255.0), ndx.uint8)
+
+    scorer = Scorer(model, OnnxEngine(backbone, model.recipe.encoding))
+    view = scorer.prepare(pixels)
+    measurement = scorer.measure(scorer.encode(view))
+    drawing = Drawing(model, view.layout, measurement)
+    fail = exceeds(measurement.score, threshold)
+    mask = drawing.mask(threshold) & fail
+    if (checks := model.recipe.frames).rejects:
+        faults = model.frames.faults(checks, measurement.frame, measurement.presence, fail)
+        faulty = reduce(operator.or_, (fired for _, fired in faults))
+        fail, mask = fail | faulty, mask | faulty
+
+    maps = {"anomaly_map": drawing.anomaly_map, "mask": mask}
+    graph = ndx.build({"image": image}, maps | {"score": measurement.score, "fail": fail})
+    graph.opset_import[0].version, graph.ir_version = OPSET, IR_VERSION
+    onnx.helper.set_model_props(graph, {"model": model.id, "threshold": repr(threshold)})
+    content: bytes = graph.SerializeToString()
+    return content

@@ -1,0 +1,95 @@
+"""The few picture operations that the array API lacks, and helpers built on it.
+
+The picture operations run on Pillow and OpenCV here. `export.onnx_ops` gives each its ONNX form,
+and `tests/test_export.py` holds the two together. A plane is a float32 (height, width) array.
+"""
+
+from functools import singledispatch
+from typing import Any
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from superad.support.arrays import Mask, Shape, Tensor
+
+
+def namespace(values: Tensor) -> Any:
+    """The array API's functions for these values: NumPy's or ndonnx's."""
+    return values.__array_namespace__()
+
+
+def resize_photograph(image: Tensor, shape: Shape) -> Tensor:
+    """Resize a uint8 (height, width, 3) image with antialiased bicubic weights.
+
+    Each axis is resized and rounded in turn. The network notices which comes first, so the order
+    is fixed here, as the one that Pillow 13 would choose.
+    """
+    (height, width), steps = image.shape[:2], [shape]
+    if height != shape[0] and width != shape[1]:
+        height_first = height - shape[0] > max(0, 2 * (width - shape[1]))
+        steps.insert(0, (shape[0], width) if height_first else (height, shape[1]))
+    return image if (height, width) == shape else resize_in_steps(image, steps)
+
+
+@singledispatch
+def resize_in_steps(image: Tensor, shapes: list[Shape]) -> Tensor:
+    picture = Image.fromarray(image)
+    for shape in shapes:
+        picture = picture.resize(shape[::-1], Image.Resampling.BICUBIC)
+    return np.asarray(picture)
+
+
+@singledispatch
+def resize(plane: Tensor, shape: Shape) -> Tensor:
+    """Resize a plane bilinearly."""
+    return cv2.resize(plane, shape[::-1], interpolation=cv2.INTER_LINEAR)
+
+
+@singledispatch
+def block_mean(plane: Tensor, side: int) -> Tensor:
+    """Shrink a plane to the means of its squares of this side."""
+    size = (plane.shape[1] // side, plane.shape[0] // side)
+    return cv2.resize(plane, size, interpolation=cv2.INTER_AREA)
+
+
+@singledispatch
+def box_mean(plane: Tensor, side: int) -> Tensor:
+    """The mean over a square of this odd side around each value, with the border repeated."""
+    return cv2.blur(plane, (side, side), borderType=cv2.BORDER_REPLICATE)
+
+
+@singledispatch
+def box_max(plane: Tensor, side: int) -> Tensor:
+    """The maximum over a square of this odd side around each value."""
+    return cv2.dilate(plane, np.ones((side, side), np.uint8))
+
+
+@singledispatch
+def matmul(left: Tensor, right: Tensor) -> Tensor:
+    """`left @ right`. ndonnx's own operator adds branches for empty arrays, which slow the file."""
+    return left @ right
+
+
+def to_grey(image: Tensor, weights: tuple[float, float, float]) -> Tensor:
+    """A plane that mixes the three channels of an image."""
+    xp = namespace(image)
+    pixels = xp.astype(xp.reshape(image, (-1, 3)), xp.float32)
+    return xp.reshape(matmul(pixels, np.array(weights, np.float32)), image.shape[:2])
+
+
+def pick(plane: Tensor, cells: Mask) -> Tensor:
+    """The values of these cells, as a vector."""
+    xp = namespace(plane)
+    return xp.take(xp.reshape(plane, (-1,)), xp.asarray(np.flatnonzero(cells)))
+
+
+def top_mean(values: Tensor, count: int) -> Tensor:
+    """The mean of a vector's highest values."""
+    xp = namespace(values)
+    return xp.mean(xp.sort(values)[-min(count, values.shape[0]) :])
+
+
+def quantile(values: Tensor, share: float) -> Tensor:
+    """The value of a vector at this share of its ranks, with no interpolation."""
+    return namespace(values).sort(values)[int(share * (values.shape[0] - 1))]

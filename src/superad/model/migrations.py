@@ -1,0 +1,130 @@
+"""Bring the description in an older model file up to the present format.
+
+Formats 1 and 2 did not store their recipe, so the numbers that they were made with stand here.
+They must never change, and nothing here may read a preset.
+"""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from superad.model.container import checksum
+from superad.support.records import Tensors
+
+Json: TypeAlias = dict[str, Any]
+
+
+def upgrade(version: int, description: Json, tensors: Tensors) -> Json:
+    """Apply each later step in turn. A step may add to `tensors`."""
+    for step in (_from_format_1, _from_format_2)[version - 1 :]:
+        description = step(description, tensors)
+    return description
+
+
+def _from_format_1(model: Json, tensors: Tensors) -> Json:
+    """Format 2 added fields. These values turn their steps off. The id depends on their order."""
+    if scoring := model["scoring"]:
+        scoring["edge_weight"] = 1.0
+        if scoring["arrangement"]:
+            scoring["arrangement"] |= {"power": 1.0, "damping": None}
+    last = {name: model.pop(name) for name in ("lessons", "weights")}
+    return model | {"mask_gain": model.get("mask_gain", 1.0)} | last
+
+
+def _from_format_2(model: Json, tensors: Tensors) -> Json:
+    """Format 3 stores the id and the recipe, and lists the terms."""
+    identity, scoring = _format_2_id(model, tensors), model.pop("scoring")
+    recipe = _format_2_default(scoring) if scoring else _format_2_paper()
+    terms = [{"term": "bank", "recipe": recipe["terms"][0], "gain": 1.0}]
+    if arrangement := scoring and scoring["arrangement"]:
+        recipe["terms"][1]["power"] = arrangement.pop("power")
+        tensors["sources"] = np.full(len(tensors[arrangement["examples"]["tensor"]]), -1, np.int64)
+        added = {"term": "arrangement", "recipe": recipe["terms"][1]}
+        terms.append(added | arrangement | {"sources": {"tensor": "sources"}})
+    del model["geometry"]["tiled"]
+    model["geometry"]["recipe"] = recipe["scale"]
+    usual_distance = scoring["usual_distance"] if scoring else 2.0
+    model |= {"recipe": recipe, "terms": terms, "usual_distance": usual_distance}
+    return {"id": identity, "model": model}
+
+
+def _format_2_id(model: Json, tensors: Tensors) -> str:
+    """The id that 0.1.0 gave this model, by which its stations and result folders know it."""
+    own = {name: each for name, each in tensors.items() if not name.startswith("model.weights.")}
+    return checksum(repr(model | {"weights": None}), own, "")[:16]
+
+
+# fmt: off
+def _format_2_default(scoring: Json) -> Json:
+    top = {"top_patches": 3, "top_share": 0.0}
+    return {
+        "backbone": "small", "short_side": None, "references": None,
+        "encoding": {
+            "depths": [0.25, 0.5, 0.75, 1.0],
+            "mean": [0.485, 0.456, 0.406], "deviation": [0.229, 0.224, 0.225],
+        },
+        "scale": {
+            "patches": 1444, "scales": [1 / 3, 2.0], "fewest_across": 18, "defect_in_patches": 0.5,
+            "tiling": {"most_patches": 2048, "longest_side": 74, "overlap": 8},
+            "most_patches": 250_000, "size_slack": 1.15, "most_extra_slack": 1.5,
+            "takes_any_size": False,
+        },
+        "sampling": {
+            "entries": 10_000, "relit_entries": 4_000, "pilot_entries": 1024, "pilot_images": 32,
+            "largest_share": 3.0, "turned_images": 16,
+        },
+        "lighting": {
+            "images": 32, "exposure": 0.4, "unevenness": 0.13, "glare": 0.15, "most_glare": 0.4,
+        },
+        "foreground": {"projection_above": 1.0, "kernel": 3},
+        "terms": [
+            {"term": "bank", **top, "edge_weight": scoring["edge_weight"], "map_share": 1.0},
+            {
+                "term": "arrangement", **top, "edge_weight": 1.0, "map_share": 0.4,
+                "cell_patches": 3.0, "most_cells": 256, "fold": 4, "fewest_examples": 8,
+                "most_examples": 96, "aligned_below": 0.04, "ridge": 0.3, "offset": 10.0,
+                "power": 0.7, "damping": 8.0,
+            },
+        ],
+        "scoring": {"matched_quantile": 0.9, "rise_removed": 0.8},
+        "frames": {
+            "rejects": True, "darkest": 0.4, "brightest": 2.5, "softest": 0.4, "white_above": 249.9,
+            "most_clipped": 2 / 3, "glaring": 1.45, "more_clipped": 0.1, "detail_boxes": [3, 7],
+            "landmark_candidates": 256, "landmarks": 32, "reliable_above": 0.65, "lost_below": 0.55,
+            "fewest_lost": 2, "gone_share": 2 / 3,
+        },
+        "mask": {
+            "good_quantile": 0.999, "base_share": 0.85, "highest_share": 0.9,
+            "sharpening": {
+                "cells": 7, "guide_box": 29, "flat": 1e-4, "guided_share": 0.7, "spot_box": 3,
+                "surround_box": 15, "norm_box": 25, "noise": 1e-3, "most_salience": 3.0,
+                "salience_gain": 0.1,
+            },
+            "peaks": {
+                "box": 7, "own_quantile": 0.95, "towering": 1.5, "gain": 0.85, "tightest": 0.65,
+                "lowest_share": 0.3, "rise_gain": 0.5,
+            },
+        },
+        "twins": {"correlation": 0.96, "longest_burst": 10},
+        "audit": {
+            "removes": True, "fewest_images": 6, "spreads": 3.0, "factors": [1.5, 2.5],
+            "variant_rise": 3.0, "rounds": 3, "rescored": 24,
+        },
+        "lessons": {
+            "most_entries": 16_384, "target": 0.7, "first_round": 64, "defect_margin": 0.95,
+            "most_rejected": 0.25,
+        },
+    }
+# fmt: on
+
+
+def _format_2_paper() -> Json:
+    recipe = _format_2_default({"edge_weight": 1.0})
+    recipe |= {"backbone": "large", "short_side": 672, "references": 16, "sampling": None}
+    recipe["scale"] |= {"tiling": None, "most_patches": 16_384, "takes_any_size": True}
+    recipe["terms"] = [recipe["terms"][0] | {"top_patches": 1, "top_share": 0.01}]
+    recipe["lighting"]["images"] = 0
+    recipe["scoring"]["rise_removed"] = 0.0
+    recipe["frames"]["rejects"] = recipe["audit"]["removes"] = False
+    recipe["mask"] |= {"base_share": 1.0, "sharpening": None, "peaks": None}
+    return recipe

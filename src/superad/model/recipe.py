@@ -1,0 +1,87 @@
+"""A recipe: every number behind a verdict. It is stored in the model file.
+
+Each step's parameters are defined and explained beside that step. `presets` gives their values.
+"""
+
+import dataclasses
+from typing import Annotated, TypeAlias
+
+from msgspec import Meta
+
+from superad.engines.interface import Encoding
+from superad.method.foreground import ForegroundRecipe
+from superad.method.frames import FrameRecipe
+from superad.method.geometry import ScaleRecipe
+from superad.method.lighting import LightingRecipe
+from superad.method.outlines import MaskRecipe
+from superad.method.scoring import ScoringRecipe
+from superad.method.terms.arrangement import Arrangement, ArrangementRecipe
+from superad.method.terms.bank_distance import BankDistance, BankDistanceRecipe
+from superad.method.thresholds import AuditRecipe
+from superad.method.twins import TwinRecipe
+from superad.settings import Settings
+from superad.support.records import Count, Parameters, Positive, Share
+
+# The only classes that a file can name.
+AnyTermRecipe: TypeAlias = BankDistanceRecipe | ArrangementRecipe
+AnyTerm: TypeAlias = BankDistance | Arrangement
+
+
+class Sampling(Parameters, frozen=True):
+    """A bank of bounded size, drawn at random with a preference for unusual patches."""
+
+    entries: Count
+    relit_entries: Count
+    """Further entries, from the good images in other light."""
+    pilot_entries: Count
+    pilot_images: Count
+    """A patch's distance from a small, evenly drawn pilot bank says how unusual it is."""
+    largest_share: Positive
+    """No image gets more than this many times the usual share, so junk cannot fill the bank."""
+    turned_images: Count
+    """How many images `--rotate` turns."""
+
+
+class LessonRecipe(Parameters, frozen=True):
+    most_entries: Count
+    """All good lessons together may add this many entries to the bank."""
+    target: Share
+    """A good lesson adds its highest patches until it scores this share of the threshold. The
+    room that is left lets the next such part pass too."""
+    first_round: Count
+    """It adds this many patches at first, and twice as many in each further round."""
+    defect_margin: Share
+    """The threshold is at most this share of a known defect's score, so that the defect fails on
+    every engine."""
+    most_rejected: Share
+    """A defect cannot be told from good parts if catching it rejects more than this share."""
+
+
+class Recipe(Parameters, frozen=True):
+    backbone: str
+    short_side: Count | None
+    references: Count | None
+    """These three apply unless the user's settings give them."""
+    encoding: Encoding
+    scale: ScaleRecipe
+    sampling: Sampling | None
+    """None keeps every patch of the references."""
+    lighting: LightingRecipe
+    foreground: ForegroundRecipe
+    terms: Annotated[tuple[AnyTermRecipe, ...], Meta(min_length=1)]
+    """The terms that `fit` tries. The first always suits, and sets the units of the score."""
+    scoring: ScoringRecipe
+    frames: FrameRecipe
+    mask: MaskRecipe
+    twins: TwinRecipe
+    audit: AuditRecipe
+    lessons: LessonRecipe
+
+    def complete(self, settings: Settings) -> Settings:
+        """The settings, with this recipe's values for those that were not given."""
+        return dataclasses.replace(
+            settings,
+            backbone=settings.backbone or self.backbone,
+            short_side=None if settings.smallest_defect else settings.short_side or self.short_side,
+            references=settings.references or self.references,
+        )
