@@ -79,3 +79,6 @@ def export(
         f"most {done.largest_difference:.2%} of the threshold ({detector.engine.description}).",
         *done.notes,
     )
+
+
+COMMANDS = (serve, export)
