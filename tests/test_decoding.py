@@ -59,7 +59,7 @@ def test_every_kind_of_source_gives_the_same_score(tmp_path, detector, good):
 )
 def test_other_shapes_and_types_get_a_precise_error(source, cause):
     with pytest.raises(ImageError, match=cause):
-        decode(source)
+        read(source)
 
 
 def deep(pixels, bits, high=False):
@@ -124,18 +124,25 @@ def test_other_unusable_files_name_their_cause(tmp_path):
     (tmp_path / "text.png").write_bytes(b"hello there")
     save(tmp_path / "pages.tif", GREY, save_all=True, append_images=[Image.fromarray(GREY)])
     tifffile.imwrite(tmp_path / "float.tif", GREY.astype(np.float32))
-    save(tmp_path / "clear.png", np.dstack([COLOUR, GREY]))
     causes = {
         "empty.png": "is empty",
         "text.png": "is not a PNG",
         "pages.tif": "holds 2 pages",
         "float.tif": "holds float32",
-        "clear.png": "is partly transparent",
         "absent.png": "cannot be opened",
     }
     for name, cause in causes.items():
         with pytest.raises(ImageError, match=f"{name} {cause}"):
             read(tmp_path / name)
+
+
+@pytest.mark.parametrize("suffix", ["png", "tiff", "webp"])
+def test_a_cut_out_is_read_on_a_fixed_grey_whatever_lies_under_it(tmp_path, suffix):
+    alpha = np.full(GREY.shape, 255, np.uint8)
+    alpha[:10], alpha[20, 20] = 0, 254
+    pixels = read(save(tmp_path / f"a.{suffix}", np.dstack([COLOUR, alpha]), lossless=True))
+    assert (pixels[:10] == 128).all()
+    assert np.abs(pixels[10:].astype(int) - COLOUR[10:]).max() <= 1
 
 
 def test_a_camera_jpeg_with_an_embedded_preview_is_read(tmp_path):

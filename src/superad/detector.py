@@ -54,7 +54,7 @@ class Detector:
         settings, runtime = split_options(options)
         region = None if roi is None else read_roi(roi, runtime.max_pixels)
         defects = None if bad is None else find_defects(bad)
-        images = survey(good, settings.white_level, runtime.max_pixels, progress)
+        images = survey(good, settings, region, runtime.max_pixels, progress)
         recipe = PRESETS[settings.recipe]
         settings = recipe.complete(settings)
         backbone = find_backbone(str(settings.backbone))
@@ -96,8 +96,8 @@ class Detector:
     def read(self, source: ImageSource) -> Pixels:
         """The upright 8-bit RGB image, if it is one that this model can judge."""
         decoded = decode(source, self.runtime.max_pixels)
-        self.model.geometry.check(decoded.colour.shape[:2], decoded.name)
-        return to_rgb(decoded, self.model.depth)
+        self.model.geometry.check(decoded.shape, decoded.name)
+        return to_rgb(decoded, self.model.window or self.model.depth)
 
     def measure(self, image: Pixels) -> Measurement:
         return self.scorer.measure(self.scorer.encode(self.scorer.prepare(image)))

@@ -44,6 +44,9 @@ class Settings:
     """The size of a pixel on the part. Regions are then given in millimetres too."""
     white_level: Annotated[int, Meta(ge=1, le=65535)] | None = None
     """The value of white in 16-bit files, such as 4095. Unless given, the good images tell."""
+    window: tuple[float, float] | None = None
+    """The lowest and highest value that a good part may show in a thermal, X-ray or height image.
+    Unless given, the good images tell."""
     audit: bool = True
     """Keep what looks like a defect in a good image out of the bank and the threshold."""
 
@@ -51,6 +54,10 @@ class Settings:
         _validate(self)
         if self.short_side and self.smallest_defect:
             raise SettingsError("--short-side and --smallest-defect both set the scale. Give one.")
+        if self.window and not -math.inf < self.window[0] < self.window[1] < math.inf:
+            raise SettingsError(f"--window takes a low and a higher value, not {self.window}.")
+        if self.window and self.white_level:
+            raise SettingsError("--window and --white-level both say how to read values. Give one.")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from superad.detector import Detector
 from superad.engines.interface import ENGINE_MARGIN, disagreement
 from superad.errors import SettingsError, SuperADError
+from superad.imaging.window import ABOVE, INVALID
 from superad.model.learned import Model
 from superad.support.arrays import Shape
 from superad.support.atomic import check_writable, write_file
@@ -38,14 +39,14 @@ class Exported:
 def export_onnx(
     detector: Detector, path: Path, shape: Shape | None = None, progress: Progress | None = None
 ) -> Exported:
-    from superad.export.tracing import trace  # It imports ONNX Runtime.
+    from superad.export.tracing import input_type, trace  # It imports ONNX Runtime.
 
     model, backbone = detector.model, detector.engine.backbone
     shape = shape or model.geometry.usual
     _refuse_what_cannot_export(model, shape, backbone.weights.stat().st_size)
     check_writable(path)
     content = trace(model, backbone, shape, model.threshold or 0)
-    samples = list(_samples(model, shape))
+    samples = [(name, each.astype(input_type(model))) for name, each in _samples(model, shape)]
     session = start_session(content)
     largest = max(
         _compare(detector, session, *each) for each in track(samples, "Checking", progress)
@@ -55,10 +56,6 @@ def export_onnx(
     if model.geometry.smallest != model.geometry.largest:
         notes.append(f"The good images are {model.geometry.describe()}. The file takes one size.")
     return Exported(shape, input_type(model).name, len(samples), largest, notes)
-
-
-def input_type(model: Model) -> np.dtype[np.unsignedinteger]:
-    return np.dtype(np.uint16 if model.depth else np.uint8)
 
 
 def _refuse_what_cannot_export(model: Model, shape: Shape, weight_bytes: int) -> None:
@@ -89,9 +86,14 @@ def _samples(model: Model, shape: Shape) -> Iterator[tuple[str, NDArray[Any]]]:
     images["a marked copy"] = cv2.circle(good.copy(), centre, radius, (220, 40, 40), -1)
     images["a dark copy"] = good // 8
     images["a blurred copy"] = cv2.blur(good, (radius, radius))
+    if window := model.window:
+        for name, colour in (("a value above the window", ABOVE), ("NaN", INVALID)):
+            images[f"a copy with {name}"] = cv2.circle(good.copy(), centre, 1, colour, -1)
+        yield from ((name, window.to_values(np.asarray(i, np.uint8))) for name, i in images.items())
+        return
     white = model.depth.white_level if model.depth else 255
     for name, image in images.items():
-        yield name, (image * (white / 255)).round().astype(input_type(model))
+        yield name, (image * (white / 255)).round()
 
 
 def start_session(content: bytes) -> Any:

@@ -2,8 +2,10 @@
 
 import operator
 from functools import reduce
+from typing import Any
 
 import ndonnx as ndx
+import numpy as np
 import onnx
 
 import superad.export.onnx_ops  # noqa: F401
@@ -18,9 +20,15 @@ from superad.support.arrays import Shape
 OPSET, IR_VERSION = 20, 9
 
 
+def input_type(model: Model) -> np.dtype[Any]:
+    return np.dtype(np.float32 if model.window else np.uint16 if model.depth else np.uint8)
+
+
 def trace(model: Model, backbone: Backbone, shape: Shape, threshold: float) -> bytes:
-    image = pixels = ndx.argument(shape=(*shape, 3), dtype=ndx.uint16 if model.depth else ndx.uint8)
-    if model.depth:
+    image = pixels = ndx.argument(shape=(*shape, 3), dtype=ndx.from_numpy_dtype(input_type(model)))
+    if model.window:
+        pixels = model.window.to_pixels(image)
+    elif model.depth:
         scaled = ndx.astype(image, ndx.float32) * (255 / model.depth.white_level)
         pixels = ndx.astype(ndx.minimum(ndx.round(scaled), 255.0), ndx.uint8)
 

@@ -21,6 +21,7 @@ from PIL import (
 )
 
 from superad.errors import ImageError
+from superad.support.arrays import Floats, Shape
 
 ImageSource: TypeAlias = str | os.PathLike[str] | bytes | Image.Image | NDArray[Any]
 
@@ -43,11 +44,29 @@ class Decoded:
 
     name: str
     colour: NDArray[Any]
-    """(height, width, 1 or 3), uint8 or uint16; three channels are RGB."""
+    """(height, width, 1 or 3) integers or floats; three channels are RGB."""
     alpha: NDArray[Any] | None
     white: int | None
     """The value of white. None for 16-bit samples, which may use any number of their bits."""
     is_jpeg: bool = False
+
+    @property
+    def shape(self) -> Shape:
+        return self.colour.shape[0], self.colour.shape[1]
+
+    @property
+    def is_picture(self) -> bool:
+        """Whether 0 is black. Floats, signed and 32-bit samples are measurements in any unit."""
+        return self.colour.dtype in (np.uint8, np.uint16)
+
+    @property
+    def opacity(self) -> Floats | None:
+        """(height, width), from 0 to 1. None if the image has no transparency."""
+        # An alpha channel that is the same everywhere is padding, as frame grabbers write it.
+        if self.alpha is None or self.alpha.min() == self.alpha.max():
+            return None
+        opaque = 1 if self.alpha.dtype.kind == "f" else self.white or self.alpha.max()
+        return np.asarray(self.alpha / np.float32(opaque), np.float32)
 
 
 def source_name(source: object) -> str:
@@ -111,26 +130,31 @@ def _check_single(name: str, pages: int) -> None:
         raise ImageError(f"{name} holds {pages} pages or frames. Save each as a file of its own.")
 
 
+def _check_type(name: str, dtype: np.dtype[Any] | None) -> None:
+    if dtype is None or not (dtype.kind == "f" or (dtype.kind in "ui" and dtype.itemsize <= 4)):
+        raise ImageError(
+            f"{name} holds {dtype} samples. Expected floats, or integers of 8, 16 or 32 bits."
+        )
+
+
 def _from_array(name: str, array: NDArray[Any], max_pixels: int) -> Decoded:
     if array.ndim != 2 and (array.ndim != 3 or array.shape[2] not in (1, 3)):
         raise ImageError(
             f"{name} has shape {array.shape}. Expected (height, width), (height, width, 1) or "
             "(height, width, 3) in RGB order."
         )
-    if array.dtype.kind != "u" or array.itemsize > 2:
-        raise ImageError(f"{name} has type {array.dtype}. Expected uint8 or uint16.")
+    _check_type(name, array.dtype)
     _check_size(name, array.shape[0], array.shape[1], max_pixels)
     return _assemble(name, array)
 
 
 def _from_pillow(name: str, image: Image.Image, max_pixels: int) -> Decoded:
     _check_size(name, image.height, image.width, max_pixels)
-    if image.mode in ("I", "F"):
+    if image.mode == "I":  # Pillow widens some 16-bit files to this mode.
         samples = np.asarray(image)
-        if image.mode == "F" or samples.min() < 0 or samples.max() > 65535:
-            raise ImageError(f"{name} has Pillow mode {image.mode}. Expected 8 or 16-bit samples.")
-        samples = samples.astype(np.uint16)
-    elif image.mode.startswith("I;16"):
+        if samples.min() >= 0 and samples.max() <= 65535:
+            samples = samples.astype(np.uint16)
+    elif image.mode == "F" or image.mode.startswith("I;16"):
         samples = np.asarray(image)
     else:
         samples = np.asarray(image.convert("RGBA" if image.has_transparency_data else "RGB"))
@@ -191,8 +215,8 @@ def _from_tiff(name: str, file: BinaryIO, max_pixels: int) -> Decoded:
         _check_size(name, page.imagelength, page.imagewidth, max_pixels)
         pages = sum(not each.aspage().is_reduced for each in tiff.pages)  # Thumbnails are fine.
         _check_single(name, max(pages, page.imagedepth))
-        if page.dtype is None or page.dtype.kind not in "ub" or page.dtype.itemsize > 2:
-            raise ImageError(f"{name} holds {page.dtype} samples. Save it with 8 or 16 bits.")
+        if page.dtype != bool:
+            _check_type(name, page.dtype)
         kind = tifffile.PHOTOMETRIC(page.photometric).name
         if kind == "YCBCR" and page.compression == tifffile.COMPRESSION.JPEG:
             kind = "RGB"  # The JPEG decoder converts it.
@@ -210,12 +234,14 @@ def _from_tiff(name: str, file: BinaryIO, max_pixels: int) -> Decoded:
         samples = samples.astype(np.uint8) if samples.dtype == bool else samples
         white = 2**page.bitspersample - 1
         if kind == "MINISWHITE":
-            samples = white - samples
+            samples = white - samples if samples.dtype.kind == "u" else -samples.astype(float)
         if kind == "PALETTE" and page.colormap is not None:
             palette = page.colormap >> 8 if page.colormap.max() > 255 else page.colormap
             samples, white = palette.T.astype(np.uint8)[samples], 255
         orientation = page.tags.valueof(ExifTags.Base.Orientation)
-    return _assemble(name, samples, orientation, white if white < 65535 else None)
+    return _assemble(
+        name, samples, orientation, white if white < 65535 and samples.dtype.kind == "u" else None
+    )
 
 
 def _assemble(

@@ -7,12 +7,17 @@ import numpy as np
 
 from superad.errors import ImageError
 from superad.imaging.decoding import Decoded
+from superad.imaging.window import Extent, Window, common_range
 from superad.support.arrays import Pixels
 from superad.support.records import Count, Record
 
 WHITE_LEVELS = (255, 1023, 4095, 16383, 65535)
 # A glint may pass a white level that was settled on dull parts. More than this is another depth.
 MAX_SHARE_ABOVE_WHITE = 0.01
+# Grey 16-bit images that would get fewer of the 256 grey levels than this get a window.
+FEWEST_GREYS = 42
+BACKGROUND = 128
+"""The grey behind transparent pixels. Both dark and light parts stand out from it."""
 
 
 class Depth(Record, frozen=True):
@@ -33,18 +38,29 @@ class Depth(Record, frozen=True):
         return cls(white_level or _level_above(highest), usual)
 
 
-def to_rgb(image: Decoded, depth: Depth | None) -> Pixels:
+def is_narrow(extents: Sequence[Extent]) -> bool:
+    """Whether a white level would merge these 16-bit images' many values into a few greys."""
+    low, high = common_range(extents)
+    greys = 255 * (high - low) / _level_above(int(high))
+    return bool(greys < FEWEST_GREYS and np.median([each.levels for each in extents]) > 2 * greys)
+
+
+def to_rgb(image: Decoded, depth: Depth | Window | None) -> Pixels:
     """A contiguous uint8 (height, width, 3) array. No image is stretched by its own range."""
-    # An alpha channel that is the same everywhere is padding, as frame grabbers write it.
-    if image.alpha is not None and image.alpha.min() != image.alpha.max():
+    if isinstance(depth, Window):
+        return depth.read(image)
+    if not image.is_picture:
         raise ImageError(
-            f"{image.name} is partly transparent, so what it shows depends on the background. "
-            "Save it without transparency, and use --roi to leave areas out."
+            f"{image.name} holds {image.colour.dtype} samples, but the model was fitted on "
+            f"{16 if depth else 8}-bit images. Convert it as those were, or fit on images like it."
         )
     white = image.white or _white_level(image, depth)
     samples = np.ascontiguousarray(image.colour)
     if white != 255 or samples.dtype != np.uint8:
         samples = np.atleast_3d(cv2.convertScaleAbs(samples, alpha=255 / white))
+    if (opacity := image.opacity) is not None:
+        share = opacity[..., None]
+        samples = (samples * share + BACKGROUND * (1 - share)).round().astype(np.uint8)
     if samples.shape[2] == 1:
         samples = cv2.cvtColor(samples, cv2.COLOR_GRAY2RGB)
     return np.asarray(samples, np.uint8)

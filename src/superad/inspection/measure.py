@@ -3,7 +3,7 @@
 `export` runs these same functions with an engine that records them as an ONNX graph.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -38,6 +38,8 @@ class Encoded:
     """The statistics for the frame checks."""
     guide: Tensor
     """A small grey copy, whose edges the anomaly map follows."""
+    strays: Tensor | None = None
+    """The least score of each patch, for values outside the model's window."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,13 +69,15 @@ class Scorer:
 
     def prepare(self, image: Tensor, shape: Shape | None = None) -> View:
         """`shape` is the size of the original, if `image` is a stored copy."""
-        return prepare(image, self.model.geometry.layout(shape or image.shape[:2]), self.model.roi)
+        layout = self.model.geometry.layout(shape or image.shape[:2])
+        return prepare(image, layout, self.model.roi, None if shape else self.model.window)
 
     def encode(self, view: View) -> Encoded:
         return encode(self.engine, self.model.recipe, view)
 
     def encode_picture(self, picture: Picture) -> Encoded:
-        return self.encode(self.prepare(picture.pixels(), picture.shape))
+        view = self.prepare(picture.pixels(), picture.shape)
+        return self.encode(replace(view, strays=picture.strays))
 
     def search(self, encoded: Encoded) -> Evidence:
         return search(self.engine, self._bank, self.model.recipe, self.model.settings, encoded)
@@ -82,10 +86,15 @@ class Scorer:
     def measure(self, encoded: Encoded) -> Measurement:
         model, evidence = self.model, self.search(encoded)
         maps = [term.anomaly_map(evidence) for term in model.terms]
-        term_maps = ops.namespace(evidence.distances).stack(maps)
+        xp = ops.namespace(evidence.distances)
+        if encoded.strays is not None:
+            maps[0] = xp.maximum(maps[0], encoded.strays)
+        term_maps = xp.stack(maps)
         scores = combine(
             model.recipe.scoring, model.terms, term_maps, encoded.inspected, model.usual_distance
         )
+        if encoded.strays is not None:  # A mean over the highest patches must not dilute them.
+            scores = scores._replace(score=xp.maximum(scores.score, xp.max(encoded.strays)))
         presence = landmark_presence(self.engine, model.frames.landmarks, encoded)
         entries = evidence.entries[EXPLAINING_LAYER, ...]
         return Measurement(*scores, term_maps, entries, encoded.frame, presence, encoded.guide)
@@ -97,7 +106,7 @@ def encode(engine: Engine, recipe: Recipe, view: View) -> Encoded:
     features = engine.encode(layout.tiles(shown), layout.kept())
     frame = frame_statistics(recipe.frames, view.working, view.inspected)
     guide = guide_of(recipe.mask, shown, layout.grid)
-    return Encoded(layout, view.inspected, features, frame, guide)
+    return Encoded(layout, view.inspected, features, frame, guide, view.strays)
 
 
 def search(

@@ -62,6 +62,7 @@ def fit_model(
         backbone=BackboneId(engine.backbone.name, engine.backbone.revision, engine.backbone.digest),
         geometry=geometry,
         depth=good.depth,
+        window=good.window,
         roi=roi,
         bank=bank,
         sources=sources,

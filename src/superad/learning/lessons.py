@@ -12,6 +12,7 @@ from superad.imaging.drawing import encode_png
 from superad.inspection.explain import source_picture
 from superad.inspection.judge import frame_fault, judge
 from superad.inspection.measure import Encoded, Measurement, Scorer
+from superad.inspection.prepare import prepare
 from superad.method import ops
 from superad.method.bank import Bank
 from superad.model.learned import Label, Lesson, Model, Picture
@@ -36,7 +37,13 @@ def new_lesson(
     model: Model, label: Label, name: str, image: Pixels, who: str | None, why: str | None
 ) -> Lesson:
     layout = model.geometry.layout((image.shape[0], image.shape[1]))
-    picture = Picture(name, layout.image, Content(encode_png(layout.to_working(image))))
+    view = prepare(image, layout, model.roi, model.window)
+    if label == "good" and view.strays is not None and view.strays.any():
+        raise LessonError(
+            f"{name} has values outside the model's window, or pixels without a measurement, so "
+            "it cannot be taught as good. Fit again with such images, or with a wider --window."
+        )
+    picture = Picture(name, layout.image, Content(encode_png(view.working)), view.strays)
     return Lesson(label, picture, datetime.now(UTC).isoformat(timespec="seconds"), who, why)
 
 

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from PIL import Image
 
 from superad.imaging.depth import Depth
+from superad.imaging.window import Window
 from superad.method.bank import Bank
 from superad.method.frames import FrameLimits
 from superad.method.geometry import Geometry
@@ -46,6 +47,8 @@ class Picture(Record, frozen=True):
     shape: tuple[Count, Count]
     """The size of the image that it was made from."""
     content: Content
+    strays: Floats | None = None
+    """Its `stray_map`, which the smaller copy could not give again."""
 
     def pixels(self) -> Pixels:
         picture = Image.open(io.BytesIO(self.content), formats=["PNG", "WEBP"])
@@ -127,6 +130,8 @@ class Model(Record, frozen=True):
     """Multiplies every mask level. Defects with masks, given at fit, set it."""
     lessons: tuple[Lesson, ...] = ()
     weights: Weights | None = None
+    window: Window | None = None
+    """How thermal, X-ray and height values are read. A model with a window has no depth."""
 
     def __post_init__(self) -> None:
         layers = len(self.recipe.encoding.depths)

@@ -24,6 +24,8 @@ def describe(model: Model) -> list[str]:
     ]
     if model.depth:
         lines.append(f"In 16-bit files, white is {model.depth.white_level}.")
+    if model.window:
+        lines.append(model.window.describe())
     if model.roi is not None:
         lines.append(f"The region of interest is {model.roi.mean():.0%} of the frame.")
     return [*lines, *audit_lines(model), promise(model), *map(describe_lesson, model.lessons)]
