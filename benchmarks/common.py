@@ -11,7 +11,6 @@ import numpy as np
 
 from superad.evaluation.evaluate import Outcome, Tally
 from superad.evaluation.tables import COLUMNS, figure_table
-from superad.imaging.masks import read_mask
 
 
 @contextmanager
@@ -41,12 +40,14 @@ def surface(seed, height, width):
 
 
 def truth_of(sample, shape):
-    return np.any([np.zeros(shape, bool), *map(read_mask, sample.masks)], axis=0)
+    return sample.truth(shape)
 
 
 def count(tally: Tally, sample, truth, score, anomaly_map, mask):
     verdict = "fail" if mask.any() else "pass"
-    tally.outcomes.append(Outcome(str(sample.image), sample.defect, verdict, None, score))
+    tally.outcomes.append(
+        Outcome(str(sample.image), sample.defect, verdict, None, score, sample.kinds)
+    )
     tally.pixels.add(anomaly_map, mask, truth)
 
 

@@ -10,7 +10,6 @@ import pytest
 from PIL import Image
 from support import save
 
-from superad import DatasetError
 from superad.evaluation.datasets import read_categories, read_samples
 from superad.imaging.masks import read_mask
 
@@ -71,8 +70,16 @@ def test_a_missing_mask_or_one_of_another_size_is_named(tmp_path, cli, model_fil
     assert done.code == 2
     assert re.search(r"000_mask.png is 100x80, but its image .*000.png is 224x224", done.err)
     (category / "ground_truth/rust/000_mask.png").unlink()
-    with pytest.raises(DatasetError, match=r"rust.000\.png has no mask"):
-        read_samples(category)
+    done = cli("evaluate", model_file, category, "-o", tmp_path / "report")
+    metrics = json.loads((tmp_path / "report/metrics.json").read_bytes())
+    assert re.search(r"such as .*rust.000\.png, have no mask", done.out)
+    assert (done.code, metrics["recall"]["total"]) == (0, 4)
+    # The rust that was found without a mask is no false alarm in the pixel figures.
+    shutil.rmtree(category / "test/rust")
+    cli("evaluate", model_file, category, "-o", tmp_path / "report")
+    assert (
+        json.loads((tmp_path / "report/metrics.json").read_bytes())["seg_f1"] == metrics["seg_f1"]
+    )
 
 
 def test_visas_split_file_is_read_as_a_spreadsheet_saves_it(tmp_path):

@@ -12,15 +12,17 @@ from superad.engines.interface import Engine
 from superad.errors import LessonError, SettingsError
 from superad.imaging.decoding import ImageSource, decode
 from superad.imaging.depth import to_rgb
-from superad.imaging.masks import read_roi
-from superad.imaging.sources import ImageSources, name_sources
+from superad.imaging.labels.names import FolderNames
+from superad.imaging.labels.region import read_roi
+from superad.imaging.labels.selection import select_defects, select_good
+from superad.imaging.sources import ImageSources, Named
 from superad.inspection.explain import explain
 from superad.inspection.judge import judge
 from superad.inspection.measure import Measurement, Scorer
 from superad.learning import lessons as teaching
 from superad.learning.fit import fit_model
 from superad.learning.good_images import survey
-from superad.learning.known_defects import find_defects, place_thresholds
+from superad.learning.known_defects import place_thresholds
 from superad.model.file import backbone_of, read_model, with_weights, write_model
 from superad.model.learned import Label, Model
 from superad.model.presets import PRESETS
@@ -50,11 +52,14 @@ class Detector:
         progress: Progress | None = None,
         **options: Any,
     ) -> "Detector":
-        """Learn what good parts look like. The options are the fields of Settings and Runtime."""
+        """Learn what good parts look like. The options are in Settings, Runtime and FolderNames."""
+        folders = FolderNames.take_from(options)
         settings, runtime = split_options(options)
         region = None if roi is None else read_roi(roi, runtime.max_pixels)
-        defects = None if bad is None else find_defects(bad)
-        images = survey(good, settings, region, runtime.max_pixels, progress)
+        defects = None if bad is None else select_defects(bad, folders)
+        images = survey(
+            select_good(good, folders, roi), settings, region, runtime.max_pixels, progress
+        )
         recipe = PRESETS[settings.recipe]
         settings = recipe.complete(settings)
         backbone = find_backbone(str(settings.backbone))
@@ -123,12 +128,14 @@ class Detector:
         progress: Progress | None = None,
     ) -> "Detector":
         """A new detector that passes `good` and fails `bad`, or a LessonError that says why not."""
-        given: dict[Label, ImageSources | None] = {"good": good, "defect": bad}
+        given: dict[Label, list[Named]] = {
+            "good": [] if good is None else select_good(good).images,
+            "defect": [] if bad is None else select_defects(bad).images,
+        }
         lessons = [
             teaching.new_lesson(self.model, label, name, self.read(source), who, why)
-            for label, sources in given.items()
-            if sources is not None
-            for name, source in name_sources(sources)[0]
+            for label, images in given.items()
+            for name, source in images
         ]
         if not lessons:
             raise SettingsError("A lesson needs good or bad images.")

@@ -5,7 +5,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from superad.cli.options import (
+    DEFAULT_FOLDERS,
     DEFAULT_RUNTIME,
+    FolderFlags,
     ModelFile,
     OutputFolder,
     RuntimeFlags,
@@ -13,6 +15,7 @@ from superad.cli.options import (
     Threshold,
 )
 from superad.cli.terminal import complain, say, showing_progress
+from superad.imaging.labels.names import FolderNames
 from superad.settings import check_threshold
 from superad.support.extras import require_extra
 
@@ -58,7 +61,7 @@ def predict(
     with showing_progress() as progress:
         job = Job(output, threshold, save_maps, explain)
         done = run_batch(job, stored.id, found.images, workers, progress)
-    complain(*done.first_errors)
+    complain(*found.notes, *done.first_errors)
     counts = ", ".join(f"{done.verdicts[each]} {each}" for each in ("pass", "fail", "error"))
     notes = {
         "kept from an earlier run": done.resumed,
@@ -77,36 +80,50 @@ def evaluate(
     *,
     output: OutputFolder,
     threshold: Threshold = None,
+    folders: FolderFlags = DEFAULT_FOLDERS,
     runtime: RuntimeFlags = DEFAULT_RUNTIME,
 ) -> int:
     """Measure a model on labelled images, and write a report.
 
     Args:
-        category: A folder with good/ and bad/ in it, or a category in the MVTec AD layout.
+        category: A folder with good/ and bad/ in it, a category in the MVTec AD layout, or images
+            with LabelMe, COCO, YOLO or Pascal VOC labels.
     """
     from superad.detector import Detector
 
     check_threshold(threshold)
-    return evaluate_and_report(Detector.load(model, **asdict(runtime)), category, output, threshold)
+    detector = Detector.load(model, **asdict(runtime))
+    return evaluate_and_report(detector, category, output, threshold, folders=folders)
 
 
 def evaluate_and_report(
-    detector: "Detector", category: Path, output: Path, threshold: float | None, *notes: str
+    detector: "Detector",
+    category: Path,
+    output: Path,
+    threshold: float | None,
+    *notes: str,
+    folders: FolderNames = DEFAULT_FOLDERS,
 ) -> int:
-    from superad.evaluation.datasets import read_samples
     from superad.evaluation.evaluate import check_masks, evaluate
     from superad.evaluation.report import caveats, write_report
     from superad.evaluation.tables import COLUMNS
+    from superad.imaging.labels.folders import labelled_images, read_tree
     from superad.reports.html import percent
     from superad.support.atomic import check_writable
 
-    samples = read_samples(category)
+    listing = labelled_images(read_tree(category, folders))
+    samples, lines = listing.samples, listing.lines()
+    say(*lines)
     check_writable(output / "report.html")
     with showing_progress() as progress:
         check_masks(samples, detector.runtime.max_pixels, progress)
         evaluation = evaluate(detector, samples, threshold, progress)
-    figures = write_report(output, category.resolve().name, detector.model, evaluation, notes)
+    figures = write_report(
+        output, category.resolve().name, detector.model, evaluation, notes, lines
+    )
     complain(*evaluation.errors)
     say("", *(f"{name:18}{percent(get(figures)):>6}" for name, get in COLUMNS.items()), "")
+    if (boxes := figures["boxes_hit"])["total"]:
+        say(f"The mask reaches into {boxes['count']} of {boxes['total']} boxes.")
     say(*caveats(evaluation), f"Open {output / 'report.html'}")
     return int(bool(evaluation.errors))

@@ -4,9 +4,11 @@ from dataclasses import asdict
 from pathlib import Path
 
 from superad.cli.options import (
+    DEFAULT_FOLDERS,
     DEFAULT_RUNTIME,
     DEFAULT_SETTINGS,
     AuditPage,
+    FolderFlags,
     Images,
     ModelFile,
     OutputFile,
@@ -27,27 +29,33 @@ def fit(
     bad: Images = None,
     audit_page: AuditPage = None,
     embed_weights: Switch = False,
+    folders: FolderFlags = DEFAULT_FOLDERS,
     settings: SettingsFlags = DEFAULT_SETTINGS,
     runtime: RuntimeFlags = DEFAULT_RUNTIME,
 ) -> None:
     """Make a model from photographs of good parts.
 
     Args:
-        good: Image files, or folders that are searched recursively.
-        bad: A few defective parts, if you have any, to place the thresholds. NAME_mask.png beside
-            an image, or its mask in a ground_truth folder, is used too.
+        good: Image files, or folders that are searched recursively. Of a data set, only the good
+            training images are taken.
+        bad: A few defective parts, if you have any, to place the thresholds. Their masks or
+            label files are used too.
         embed_weights: Put the backbone's weights into the model file, for a PC with no network.
     """
     from superad.detector import Detector
+    from superad.imaging.labels.selection import select_defects, select_good
     from superad.reports.audit import render_audit
     from superad.reports.summary import describe
     from superad.support.atomic import check_writable, write_file
 
     for path in filter(None, (output, audit_page)):
         check_writable(path)
+    images = select_good(good, folders, roi)
+    defects = select_defects(bad, folders) if bad else None
+    say(*images.lines, *(defects.lines + defects.notes if defects else []))
     with showing_progress() as progress:
         options = asdict(settings) | asdict(runtime)
-        detector = Detector.fit(good, roi=roi, bad=bad, progress=progress, **options)
+        detector = Detector.fit(images, roi=roi, bad=defects, progress=progress, **options)
     detector.save(output, embed_weights=embed_weights)
     say(*describe(detector.model), f"Wrote {output}.")
     if audit_page:
@@ -99,6 +107,7 @@ def teach(
     bad: Images = None,
     who: str | None = None,
     why: str | None = None,
+    folders: FolderFlags = DEFAULT_FOLDERS,
     runtime: RuntimeFlags = DEFAULT_RUNTIME,
 ) -> None:
     """Correct a model. A lesson that would let a known defect pass is refused.
@@ -110,11 +119,15 @@ def teach(
         why: Why, for the record.
     """
     from superad.detector import Detector
+    from superad.imaging.labels.selection import select_defects, select_good
     from superad.reports.summary import describe_lesson
 
+    images = select_good(good, folders) if good else None
+    defects = select_defects(bad, folders) if bad else None
+    say(*(line for each in (images, defects) if each for line in each.lines + each.notes))
     before = Detector.load(model, **asdict(runtime))
     with showing_progress() as progress:
-        after = before.teach(good=good, bad=bad, who=who, why=why, progress=progress)
+        after = before.teach(good=images, bad=defects, who=who, why=why, progress=progress)
     after.save(output)
     say(*(describe_lesson(each) for each in after.model.lessons[len(before.model.lessons) :]))
     if after.threshold != before.threshold:

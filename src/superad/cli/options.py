@@ -5,18 +5,21 @@ from typing import Annotated, TypeAlias
 
 from cyclopts import Parameter
 
+from superad.imaging.labels.names import FolderNames
 from superad.settings import Runtime, Settings
 
 DEFAULT_SETTINGS, DEFAULT_RUNTIME = Settings(), Runtime()
+DEFAULT_FOLDERS = FolderNames()
 
 SettingsFlags: TypeAlias = Annotated[Settings, Parameter(name="*", group="Model settings")]
 RuntimeFlags: TypeAlias = Annotated[Runtime, Parameter(name="*", group="This machine")]
+FolderFlags: TypeAlias = Annotated[FolderNames, Parameter(name="*", group="Which folder is which")]
 ModelFile: TypeAlias = Annotated[Path, Parameter(help="A model file, as fit writes it.")]
 OutputFile: TypeAlias = Annotated[Path, Parameter(alias="-o", help="The file to write.")]
 OutputFolder: TypeAlias = Annotated[Path, Parameter(alias="-o", help="The folder to write into.")]
 Roi: TypeAlias = Annotated[
     Path | None,
-    Parameter(help="A mask whose white area is inspected. It is stretched over each image."),
+    Parameter(help="The area to inspect: white in a mask, or the shapes of a LabelMe file."),
 ]
 Threshold: TypeAlias = Annotated[
     float | None, Parameter(help="Reject above this score, in place of the model's threshold.")

@@ -1,6 +1,7 @@
 """Run a detector over labelled images and pool the figures."""
 
 import heapq
+import re
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
@@ -8,24 +9,23 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from superad.detector import Detector
-from superad.errors import DatasetError, ImageError
-from superad.evaluation.datasets import Sample
+from superad.errors import ImageError
 from superad.evaluation.image_metrics import auroc, class_f1, rate
 from superad.evaluation.pixel_metrics import PixelCounts
 from superad.imaging.decoding import decode
 from superad.imaging.drawing import TRUTH_OUTLINE, encode_jpeg, shrink, with_outline
-from superad.imaging.masks import read_mask
+from superad.imaging.labels.samples import Sample
 from superad.prediction import Prediction
-from superad.support.arrays import Mask, Shape
+from superad.support.arrays import Mask
 from superad.support.prefetch import ahead
 from superad.support.progress import Progress, track
 
 EXAMPLES = 6
 EXAMPLE_SIDE = 900
 STEP = "Evaluating"
+# MVTec AD 2 states the light at the end of each file's name.
+_LIGHTING = re.compile(r"_(regular|overexposed|underexposed|shift_\d+)$")
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,8 @@ class Outcome:
     verdict: str
     reason: str | None
     score: float
+    kinds: tuple[str, ...] = ()
+    """The class names of its labels, or else its folder's kind."""
 
 
 @dataclass(frozen=True)
@@ -53,23 +55,27 @@ class Tally:
 
     outcomes: list[Outcome] = field(default_factory=list)
     pixels: PixelCounts = field(default_factory=PixelCounts)
+    boxes_hit: list[bool] = field(default_factory=list)
+    """For each label that is a box, whether the part's mask reaches into it."""
 
     def scores(self, defective: bool) -> list[float]:
         return [each.score for each in self.outcomes if bool(each.defect) == defective]
 
     def figures(self) -> dict[str, Any]:
-        failed: dict[str | None, list[bool]] = defaultdict(list)
-        for each in self.outcomes:
-            if each.verdict != "error":
-                failed[each.defect].append(each.verdict == "fail")
-        false_rejects = rate(failed.pop(None, []))
-        recall = rate([each for kind in failed.values() for each in kind])
+        judged = [each for each in self.outcomes if each.verdict != "error"]
+        failed: dict[str, list[bool]] = defaultdict(list)
+        for each in judged:
+            for kind in each.kinds:
+                failed[kind].append(each.verdict == "fail")
+        false_rejects = rate([each.verdict == "fail" for each in judged if not each.defect])
+        recall = rate([each.verdict == "fail" for each in judged if each.defect])
         return {
             "image_auroc": auroc(self.scores(False), self.scores(True)),
             "recall": recall,
             "false_reject_rate": false_rejects,
             "class_f1": class_f1(recall, false_rejects),
             "recall_by_defect": {kind: rate(events) for kind, events in failed.items()},
+            "boxes_hit": rate(self.boxes_hit),
             **self.pixels.figures(),
         }
 
@@ -83,6 +89,9 @@ class Evaluation:
     errors: list[str] = field(default_factory=list)
     """Images that could not be inspected. No figure includes them."""
     seen_at_fit: list[str] = field(default_factory=list)
+    boxed: list[str] = field(default_factory=list)
+    unlabelled: list[str] = field(default_factory=list)
+    """Defective images with boxes, and those with no label at all. No pixel figure has them."""
     examples: dict[str, list[Example]] = field(default_factory=lambda: defaultdict(list))
     """The worst `missed` defects and `false_alarms`, and the `caught` defects that came closest."""
 
@@ -98,16 +107,19 @@ class Evaluation:
             "by_lighting": {name: tally.figures() for name, tally in self.by_lighting.items()},
             "errors": self.errors,
             "seen_at_fit": self.seen_at_fit,
+            "labelled_with_boxes": self.boxed,
+            "without_labels": self.unlabelled,
             "images": [vars(outcome) for outcome in self.overall.outcomes],
         }
 
 
 def check_masks(samples: list[Sample], max_pixels: int, progress: Progress | None = None) -> None:
     """Name a mask that does not fit its image before any long work starts."""
-    for sample in track([each for each in samples if each.masks], "Checking masks", progress):
+    labelled = [each for each in samples if each.masks or each.marks]
+    for sample in track(labelled, "Checking masks", progress):
         with suppress(ImageError):  # The evaluation itself reports an unreadable image.
             height, width = decode(sample.image, max_pixels).colour.shape[:2]
-            _true_mask(sample, (height, width), max_pixels)
+            sample.truth((height, width), max_pixels)
 
 
 def evaluate(
@@ -118,7 +130,8 @@ def evaluate(
     predict: Callable[[Path], Prediction] | None = None,
 ) -> Evaluation:
     """`predict` stands in for the detector's own, for a caller that keeps or alters images."""
-    result = Evaluation(threshold or detector.threshold, any(each.masks for each in samples))
+    has_masks = any(each.defect and each.is_outlined for each in samples)
+    result = Evaluation(threshold or detector.threshold, has_masks)
 
     def inspect(sample: Sample) -> Prediction | ImageError:
         try:
@@ -137,13 +150,21 @@ def evaluate(
 
 def _add(result: Evaluation, detector: Detector, sample: Sample, prediction: Prediction) -> None:
     name = str(sample.image)
-    outcome = Outcome(name, sample.defect, prediction.verdict, prediction.reason, prediction.score)
-    truth = _true_mask(sample, prediction.mask.shape, detector.runtime.max_pixels)
-    lighting = [result.by_lighting[sample.lighting]] if sample.lighting else []
-    for tally in (result.overall, *lighting):
+    verdict, mask = prediction.verdict, prediction.mask
+    outcome = Outcome(
+        name, sample.defect, verdict, prediction.reason, prediction.score, sample.kinds
+    )
+    truth = sample.truth(mask.shape, detector.runtime.max_pixels)
+    has_pixel_truth = not sample.defect or sample.is_outlined
+    if not has_pixel_truth:
+        (result.boxed if sample.boxes else result.unlabelled).append(name)
+    light = _LIGHTING.search(sample.image.stem)
+    for tally in (result.overall, *([result.by_lighting[light[1]]] if light else [])):
         tally.outcomes.append(outcome)
-        if result.has_masks:
-            tally.pixels.add(prediction.anomaly_map, prediction.mask, truth)
+        if verdict != "error":
+            tally.boxes_hit += [bool(mask[box.window(mask.shape)].any()) for box in sample.boxes]
+        if result.has_masks and has_pixel_truth:
+            tally.pixels.add(prediction.anomaly_map, mask, truth)
     if detector.model.was_fitted_on(prediction.image):
         result.seen_at_fit.append(name)
     if sample.defect or prediction.verdict == "fail":
@@ -163,19 +184,3 @@ def _offer_example(
     overlay = encode_jpeg(prediction.overlay(EXAMPLE_SIDE))
     examples.append(Example(outcome, encode_jpeg(plain), overlay, why))
     examples[:] = heapq.nsmallest(EXAMPLES, examples, lambda each: sign * each.outcome.score)
-
-
-def _true_mask(sample: Sample, shape: Shape, max_pixels: int) -> Mask:
-    truth = np.zeros(shape, bool)
-    for path in sample.masks:
-        try:
-            mask = read_mask(path, max_pixels)
-        except ImageError as error:
-            raise DatasetError(str(error)) from error
-        if mask.shape != shape:
-            raise DatasetError(
-                f"The mask {path} is {mask.shape[1]}x{mask.shape[0]}, but its image "
-                f"{sample.image} is {shape[1]}x{shape[0]}."
-            )
-        truth |= mask
-    return truth

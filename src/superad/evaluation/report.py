@@ -15,9 +15,14 @@ from superad.support.atomic import write_file
 
 
 def write_report(
-    folder: Path, name: str, model: Model, evaluation: Evaluation, notes: Sequence[str] = ()
+    folder: Path,
+    name: str,
+    model: Model,
+    evaluation: Evaluation,
+    notes: Sequence[str] = (),
+    folders: Sequence[str] = (),
 ) -> dict[str, Any]:
-    """Returns the metrics that it wrote."""
+    """Returns the metrics that it wrote. `folders` gives each folder's role and count."""
     metrics = evaluation.metrics()
     page = render(
         "report.html",
@@ -26,6 +31,7 @@ def write_report(
         f"on {len(evaluation.overall.outcomes)} test images.",
         notes=[*notes, *caveats(evaluation)],
         promise=promise(model) if evaluation.threshold == model.threshold else "",
+        folders=folders,
         m=metrics,
         histogram=charts.histogram(evaluation.overall, evaluation.threshold),
         curves=charts.curves(evaluation.overall),
@@ -45,6 +51,16 @@ def caveats(evaluation: Evaluation) -> list[str]:
         notes.append("The model has no threshold, so there are no verdicts. Give --threshold.")
     if not evaluation.has_masks:
         notes.append("No ground-truth masks were found, so there are image-level figures only.")
+    elif missing := evaluation.unlabelled:
+        notes.append(
+            f"{len(missing)} defective image(s), such as {missing[0]}, have no mask. They count in "
+            "the image-level figures only."
+        )
+    if boxed := evaluation.boxed:
+        notes.append(
+            f"{len(boxed)} defective image(s), such as {boxed[0]}, are labelled with boxes. A box "
+            "does not say which pixels are defective, so they are in no pixel figure."
+        )
     if seen := evaluation.seen_at_fit:
         notes.append(
             f"{len(seen)} test image(s), such as {seen[0]}, were also used to fit the model. "

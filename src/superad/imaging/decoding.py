@@ -3,7 +3,7 @@
 import io
 import os
 import struct
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, BinaryIO, TypeAlias
 
@@ -49,6 +49,8 @@ class Decoded:
     white: int | None
     """The value of white. None for 16-bit samples, which may use any number of their bits."""
     is_jpeg: bool = False
+    palette_start: tuple[int, ...] | None = None
+    """The colour of index 0, if the file has a palette."""
 
     @property
     def shape(self) -> Shape:
@@ -159,7 +161,8 @@ def _from_pillow(name: str, image: Image.Image, max_pixels: int) -> Decoded:
     else:
         samples = np.asarray(image.convert("RGBA" if image.has_transparency_data else "RGB"))
     # Read after the pixels: Pillow turns a TIFF upright as it loads, and then drops the tag.
-    return _assemble(name, samples, image.getexif().get(ExifTags.Base.Orientation))
+    upright = _assemble(name, samples, image.getexif().get(ExifTags.Base.Orientation))
+    return replace(upright, palette_start=_palette_start(image))
 
 
 def _from_file(name: str, file: BinaryIO, max_pixels: int) -> Decoded:
@@ -187,7 +190,15 @@ def _from_file(name: str, file: BinaryIO, max_pixels: int) -> Decoded:
     exif = dict(zip(kinds, blocks, strict=True)).get(cv2.IMAGE_METADATA_EXIF)
     orientation = None if exif is None else _exif_orientation(np.asarray(exif).tobytes())
     white = _netpbm_white(header) if header.format == "PPM" else None
-    return _assemble(name, samples, orientation, white, header.format == "JPEG")
+    image = _assemble(name, samples, orientation, white, header.format == "JPEG")
+    return replace(image, palette_start=_palette_start(header))
+
+
+def _palette_start(image: Image.Image) -> tuple[int, ...] | None:
+    if image.mode != "P" or image.palette is None:
+        return None
+    order, colours = image.palette.getdata()
+    return tuple(colours[:3])[:: -1 if order.startswith("BGR") else 1]
 
 
 def _exif_orientation(block: bytes) -> int | None:

@@ -9,8 +9,9 @@ from typing import NamedTuple, TypeVar
 from superad.errors import DatasetError, ImageError
 from superad.imaging.decoding import Decoded, decode
 from superad.imaging.depth import Depth, is_narrow, to_rgb
+from superad.imaging.labels.selection import select_good
 from superad.imaging.masks import scale_mask
-from superad.imaging.sources import ImageSources, Named, name_sources
+from superad.imaging.sources import ImageSources, Named
 from superad.imaging.window import Extent, Window, extent_of, stray_counts
 from superad.settings import Settings
 from superad.support.arrays import Mask, Pixels, Shape
@@ -54,7 +55,8 @@ def survey(
     progress: Progress | None,
 ) -> GoodImages:
     """A file that cannot be read is left out, with a note."""
-    named, skipped = name_sources(sources)
+    selection = select_good(sources)
+    named = selection.images
     left_out: dict[int, str] = {}
 
     def each(
@@ -93,8 +95,7 @@ def survey(
                 f"{invalid} without a measurement. Parts like it will fail."
             )
     notes += [left_out[number] for number in sorted(left_out)]
-    if skipped:
-        notes.append(f"{skipped} file(s) skipped: not images.")
+    notes += selection.notes
     kept = [number for number in glances if number not in left_out]
     images, shapes = [named[i] for i in kept], [glances[i].shape for i in kept]
     depth = levels if isinstance(levels, Depth) else None
