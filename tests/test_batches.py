@@ -6,11 +6,14 @@ import shutil
 import signal
 import subprocess
 
+import cv2
 import numpy as np
 import pytest
 import tifffile
 from PIL import Image
 from support import SUPERAD, python, results, save, wait_for
+
+from superad import Detector
 
 
 def table(folder):
@@ -34,6 +37,27 @@ def test_the_outputs_keep_their_contract(tmp_path, cli, model_file, detector, go
         assert Image.open(out / line["overlay"]).size == (224, 224)
     assert {"box", "area", "score"} <= set(line["regions"][0])
     assert (out / line["why"]).is_file()
+
+
+def test_the_table_can_be_written_for_a_german_spreadsheet(tmp_path, cli, model_file, rusty):
+    path = save(tmp_path / "in/a;b.png", rusty)
+    cli("predict", model_file, path, "-o", tmp_path / "out", "--decimal-comma")
+    with (tmp_path / "out/results.csv").open(encoding="utf-8-sig", newline="") as file:
+        (row,) = csv.DictReader(file, delimiter=";")
+    assert row["image"] == str(path)
+    assert row["score"] == str(results(tmp_path / "out")[0]["score"]).replace(".", ",")
+
+
+def test_a_lack_of_memory_is_a_sentence(tmp_path, cli, model_file, parts, monkeypatch):
+    def exhaust(*arguments, **options):
+        cv2.resize(np.zeros((2, 2, 4)), (2**28, 2**28))
+
+    monkeypatch.setattr(Detector, "predict", exhaust)
+    done = cli("predict", model_file, parts / "test/rust", "-o", tmp_path)
+    assert (done.code, results(tmp_path)[0]["verdict"]) == (1, "error")
+    assert "ran out of memory on" in done.err
+    done = cli("evaluate", model_file, parts, "-o", tmp_path)
+    assert (done.code, "ran out of memory" in done.err) == (2, True)
 
 
 def test_odd_names_are_found_and_clutter_is_counted(tmp_path, cli, model_file, good):

@@ -6,6 +6,7 @@ import sys
 import zlib
 
 import cv2
+import imagecodecs
 import numpy as np
 import pytest
 import tifffile
@@ -143,6 +144,74 @@ def test_a_cut_out_is_read_on_a_fixed_grey_whatever_lies_under_it(tmp_path, suff
     pixels = read(save(tmp_path / f"a.{suffix}", np.dstack([COLOUR, alpha]), lossless=True))
     assert (pixels[:10] == 128).all()
     assert np.abs(pixels[10:].astype(int) - COLOUR[10:]).max() <= 1
+
+
+@pytest.mark.parametrize("below", [False, True])
+def test_a_tiff_with_its_thumbnail_first_is_read_at_full_size(tmp_path, below):
+    with tifffile.TiffWriter(tmp_path / "a.tif") as file:
+        file.write(COLOUR[::8, ::8], subfiletype=1, subifds=int(below))
+        file.write(COLOUR, subfiletype=0)
+    assert np.array_equal(read(tmp_path / "a.tif"), COLOUR)
+    tifffile.imwrite(tmp_path / "a.tif", COLOUR[::8, ::8], subfiletype=1)
+    with pytest.raises(ImageError, match="only a thumbnail"):
+        read(tmp_path / "a.tif")
+
+
+def test_a_tiffs_extra_sample_is_transparency_only_if_it_says_so(tmp_path):
+    def written(colour, extra, kind):
+        tifffile.imwrite(tmp_path / "a.tif", np.dstack([colour, extra]), extrasamples=[kind])
+        return read(tmp_path / "a.tif").astype(int)
+
+    assert np.array_equal(written(COLOUR, GREY, "unspecified"), COLOUR)
+    premultiplied = np.uint8((COLOUR * (GREY[..., None] / 255)).round())
+    straight = written(COLOUR, GREY, "unassalpha")
+    assert np.abs(written(premultiplied, GREY, "assocalpha") - straight).max() <= 1
+
+
+def test_a_png_with_a_large_profile_is_read(tmp_path):
+    path = save(tmp_path / "a.png", COLOUR)
+    content, chunk = path.read_bytes(), b"iCCPp\0\0" + zlib.compress(bytes(9_000_000), 0)
+    chunk = struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
+    assert np.array_equal(read(content[:33] + chunk + content[33:]), COLOUR)
+
+
+def test_a_whole_file_that_cannot_be_read_is_not_called_cut_off(tmp_path):
+    for name, codec in (("a.avi", "MJPG"), ("a.mp4", "mp4v"), ("a.mkv", "MJPG")):
+        video = cv2.VideoWriter(str(tmp_path / name), cv2.VideoWriter.fourcc(*codec), 5, (56, 40))
+        video.write(COLOUR)
+        video.release()
+        with pytest.raises(ImageError, match="is a video"):
+            read(tmp_path / name)
+    with pytest.raises(ImageError, match="is a 12-bit JPEG"):
+        read(imagecodecs.jpeg8_encode(deep(GREY, 12), bitspersample=12))
+    tiff = bytearray(save(tmp_path / "a.tif", GREY).read_bytes())
+    struct.pack_into("<H", tiff, tiff.index(struct.pack("<HHI", 259, 3, 1)) + 8, 34661)
+    with pytest.raises(ImageError, match="compressed as JBIG, and there is no decoder"):
+        read(tiff)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="The memory cap is Linux's.")
+def test_a_missing_codec_and_a_lack_of_memory_are_called_so(tmp_path):
+    tifffile.imwrite(tmp_path / "lzw.tif", GREY, compression="lzw")
+    (tmp_path / "large.png").write_bytes(claiming(32_000, "png"))
+    (tmp_path / "large.tif").write_bytes(claiming(32_000, "tiff"))
+    code = """
+import pathlib, psutil, resource, sys
+sys.modules["imagecodecs._imcd"] = None
+from superad.imaging.decoding import ImageError, decode
+import tifffile
+room = psutil.Process().memory_info().vms + 2**28
+resource.setrlimit(resource.RLIMIT_AS, (room, room))
+for path in sorted(pathlib.Path(sys.argv[1]).iterdir()):
+    try:
+        decode(path, 2**30)
+    except ImageError as error:
+        print(error)
+"""
+    png, tiff, lzw = python(code, tmp_path).stdout.splitlines()
+    assert "ran out of memory" in png
+    assert "ran out of memory" in tiff
+    assert "decoder" in lzw
 
 
 def test_a_camera_jpeg_with_an_embedded_preview_is_read(tmp_path):

@@ -8,10 +8,12 @@ from typing import Any, TypeAlias
 
 from superad.detector import Detector
 from superad.errors import ImageError
+from superad.imaging.decoding import out_of_memory
 from superad.imaging.drawing import encode_jpeg, encode_map, encode_mask
 from superad.prediction import error_dict
 from superad.support.atomic import write_file
 from superad.support.fingerprint import fingerprint
+from superad.support.memory import is_out_of_memory
 
 Record: TypeAlias = dict[str, Any]
 """One line of results.jsonl, without its `image`."""
@@ -25,6 +27,7 @@ class Job:
     threshold: float | None = None
     save_maps: bool = False
     explain: bool = False
+    decimal_comma: bool = False
 
     @property
     def pictures(self) -> list[str]:
@@ -32,11 +35,17 @@ class Job:
 
     def inspect(self, detector: Detector, path: Path) -> Record:
         """Inspect one file and write its pictures. Doing it twice gives the same files."""
-        names: Record = dict.fromkeys(self.pictures)
         try:
-            prediction = detector.predict(path, threshold=self.threshold)
-        except ImageError as error:
-            return error_dict(str(error)) | names
+            return self._inspect(detector, path)
+        except Exception as error:
+            if not (isinstance(error, ImageError) or is_out_of_memory(error)):
+                raise
+            cause = error if isinstance(error, ImageError) else out_of_memory(str(path))
+            return error_dict(str(cause)) | dict.fromkeys(self.pictures)
+
+    def _inspect(self, detector: Detector, path: Path) -> Record:
+        names: Record = dict.fromkeys(self.pictures)
+        prediction = detector.predict(path, threshold=self.threshold)
 
         def keep(kind: str, suffix: str, content: bytes) -> None:
             names[kind] = f"{PICTURE_FOLDERS[kind]}/{_output_stem(path)}{suffix}"

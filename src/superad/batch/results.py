@@ -63,7 +63,7 @@ class ResultFolder:
         header = [*_COLUMNS, "warnings", *self._job.pictures]
         rows = ([row[name] for name in header] for row in map(_flatten, self.records()))
         with replacing(self._job.output / "results.csv") as file:
-            file.writelines(csv_lines(header, rows))
+            file.writelines(csv_lines(header, rows, self._job.decimal_comma))
         return Counter(record["verdict"] for record in self.records())
 
     def _resume(self) -> None:

@@ -11,6 +11,7 @@ from cyclopts import App, CycloptsError, Parameter
 from superad.cli import demo, inspecting, models, research, shipping
 from superad.cli.terminal import complain
 from superad.errors import LessonError, SuperADError
+from superad.support.memory import is_out_of_memory
 
 app = App(
     name="superad",
@@ -44,12 +45,14 @@ def run(arguments: Sequence[str]) -> int:
     except (SuperADError, OSError) as error:
         complain(str(error))
         return 1 if isinstance(error, LessonError) else 2
-    except MemoryError:
-        complain("This machine ran out of memory. Use a smaller --short-side or --backbone.")
-        return 2
     except KeyboardInterrupt:
         complain("Stopped. predict and the benchmarks go on from here if you run them again.")
         return 130
+    except Exception as error:
+        if not is_out_of_memory(error):
+            raise
+        complain("This machine ran out of memory. Use a smaller --short-side or --backbone.")
+        return 2
 
 
 def main() -> None:

@@ -32,6 +32,7 @@ def predict(
     threshold: Threshold = None,
     save_maps: Switch = False,
     explain: Switch = False,
+    decimal_comma: Switch = False,
     ray: str | None = None,
     runtime: RuntimeFlags = DEFAULT_RUNTIME,
 ) -> int:
@@ -41,6 +42,8 @@ def predict(
         images: Image files, or folders that are searched recursively.
         save_maps: Also write each anomaly map, as a float32 TIFF.
         explain: Also write each defect beside the good patch that is most like it.
+        decimal_comma: Write results.csv with semicolons and decimal commas, as spreadsheets in
+            German, French and many other languages expect.
         ray: Spread the work over a Ray cluster: its address, or local.
     """
     from superad.batch.job import Job
@@ -59,7 +62,7 @@ def predict(
     else:
         workers = local_workers(Detector.from_model(stored, **asdict(runtime)))
     with showing_progress() as progress:
-        job = Job(output, threshold, save_maps, explain)
+        job = Job(output, threshold, save_maps, explain, decimal_comma)
         done = run_batch(job, stored.id, found.images, workers, progress)
     complain(*found.notes, *done.first_errors)
     counts = ", ".join(f"{done.verdicts[each]} {each}" for each in ("pass", "fail", "error"))

@@ -10,32 +10,16 @@ from typing import Any, BinaryIO, TypeAlias
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from PIL import (
-    BmpImagePlugin,
-    ExifTags,
-    Image,
-    JpegImagePlugin,
-    PngImagePlugin,
-    PpmImagePlugin,
-    WebPImagePlugin,
-)
+from PIL import ExifTags, Image
 
 from superad.errors import ImageError
+from superad.imaging.headers import TIFF_SIGNATURES, read_content, read_header
 from superad.support.arrays import Floats, Shape
+from superad.support.memory import is_out_of_memory
 
 ImageSource: TypeAlias = str | os.PathLike[str] | bytes | Image.Image | NDArray[Any]
 
 MAX_PIXELS = 250_000_000
-
-# The readers are called directly: Image.open has a lower, process-wide limit on pixels.
-_HEADER_READERS: dict[bytes, type[Image.Image]] = {
-    b"\x89PNG": PngImagePlugin.PngImageFile,
-    b"\xff\xd8\xff": JpegImagePlugin.JpegImageFile,
-    b"BM": BmpImagePlugin.BmpImageFile,
-    b"RIFF": WebPImagePlugin.WebPImageFile,
-    **{b"P%d" % kind: PpmImagePlugin.PpmImageFile for kind in range(1, 7)},
-}
-_TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 
 
 @dataclass(frozen=True)
@@ -93,12 +77,23 @@ def decode(source: ImageSource, max_pixels: int = MAX_PIXELS) -> Decoded:
                 return _from_file(name, file, max_pixels)
     except ImageError:
         raise
-    except MemoryError as error:
-        raise ImageError(f"{name} is too large for this machine's memory.") from error
     except Exception as error:  # Decoders raise all kinds of errors on damaged files.
+        if is_out_of_memory(error):
+            raise out_of_memory(name) from error
+        if isinstance(error, ImportError):  # tifffile loads a codec only when a file needs it.
+            raise ImageError(
+                f"{name} needs a decoder that is missing here ({error}). Install imagecodecs "
+                "again, or save the image as PNG."
+            ) from error
         raise _damaged(name, str(error).strip().rstrip(".") or type(error).__name__) from error
     raise ImageError(
         f"Expected a path, bytes, a Pillow image or a NumPy array, got {type(source).__name__}."
+    )
+
+
+def out_of_memory(name: str) -> ImageError:
+    return ImageError(
+        f"This machine ran out of memory on {name}. Close other programs, or use smaller images."
     )
 
 
@@ -170,17 +165,13 @@ def _from_file(name: str, file: BinaryIO, max_pixels: int) -> Decoded:
     file.seek(0)
     if not start:
         raise ImageError(f"{name} is empty. If a camera is still writing it, try again.")
-    if start in _TIFF_SIGNATURES:
+    if start in TIFF_SIGNATURES:
         return _from_tiff(name, file, max_pixels)
-    reader: Any = next((r for key, r in _HEADER_READERS.items() if start.startswith(key)), None)
-    if reader is None:
-        raise ImageError(f"{name} is not a PNG, JPEG, TIFF, BMP, WebP or PGM/PPM image.")
-    header = reader(file)
+    header = read_header(name, file)
     _check_size(name, header.height, header.width, max_pixels)
     _check_single(name, getattr(header, "n_frames", 1))
-    file.seek(0)
     # OpenCV decodes, because Pillow cuts 16-bit colour to its upper byte.
-    content = np.frombuffer(file.read(), np.uint8)
+    content = np.frombuffer(read_content(file), np.uint8)
     samples, kinds, blocks = cv2.imdecodeWithMetadata(content, cv2.IMREAD_UNCHANGED)
     if samples is None:
         raise _damaged(name, f"its {header.format} data cannot be decoded")
@@ -222,10 +213,13 @@ def _from_tiff(name: str, file: BinaryIO, max_pixels: int) -> Decoded:
     import tifffile
 
     with tifffile.TiffFile(file) as tiff:
-        page = tiff.pages.first
+        page = _full_size_page(name, tiff)
         _check_size(name, page.imagelength, page.imagewidth, max_pixels)
-        pages = sum(not each.aspage().is_reduced for each in tiff.pages)  # Thumbnails are fine.
-        _check_single(name, max(pages, page.imagedepth))
+        if page.compression not in tifffile.TIFF.DECOMPRESSORS:
+            raise ImageError(
+                f"{name} is compressed as {getattr(page.compression, 'name', page.compression)}, "
+                "and there is no decoder for that here. Save it uncompressed, or as PNG."
+            )
         if page.dtype != bool:
             _check_type(name, page.dtype)
         kind = tifffile.PHOTOMETRIC(page.photometric).name
@@ -243,16 +237,44 @@ def _from_tiff(name: str, file: BinaryIO, max_pixels: int) -> Decoded:
         samples = page.asarray()
         samples = np.moveaxis(samples, 0, -1) if page.axes == "SYX" else samples
         samples = samples.astype(np.uint8) if samples.dtype == bool else samples
-        white = 2**page.bitspersample - 1
+        white, palette_start = 2**page.bitspersample - 1, None
         if kind == "MINISWHITE":
             samples = white - samples if samples.dtype.kind == "u" else -samples.astype(float)
         if kind == "PALETTE" and page.colormap is not None:
             palette = page.colormap >> 8 if page.colormap.max() > 255 else page.colormap
             samples, white = palette.T.astype(np.uint8)[samples], 255
-        orientation = page.tags.valueof(ExifTags.Base.Orientation)
-    return _assemble(
+            palette_start = tuple(palette[:, 0].tolist())
+        if page.extrasamples == (tifffile.EXTRASAMPLE.UNSPECIFIED,):
+            samples = samples[..., :-1]  # It may hold anything, so it is no transparency.
+        elif page.extrasamples == (tifffile.EXTRASAMPLE.ASSOCALPHA,):
+            _divide_by_alpha(samples, white)
+        tag = ExifTags.Base.Orientation
+        orientation = page.tags.valueof(tag) or tiff.pages.first.tags.valueof(tag)
+    image = _assemble(
         name, samples, orientation, white if white < 65535 and samples.dtype.kind == "u" else None
     )
+    return replace(image, palette_start=palette_start)
+
+
+def _full_size_page(name: str, tiff: Any) -> Any:
+    """A thumbnail may come first, and may hold the image as a page below it."""
+    pages = [each.aspage() for each in tiff.pages]
+    if not pages:
+        raise _damaged(name, "it has no page")
+    if pages[0].is_reduced:
+        pages += [each.aspage() for each in pages[0].pages or ()]
+    if not (full_size := [each for each in pages if not each.is_reduced]):
+        raise _damaged(name, "it holds only a thumbnail")
+    _check_single(name, max(len(full_size), full_size[0].imagedepth))
+    return full_size[0]
+
+
+def _divide_by_alpha(samples: NDArray[Any], white: int) -> None:
+    """Undo premultiplied alpha in place, since the background is blended in later."""
+    opaque = 1 if samples.dtype.kind == "f" else white
+    edge = (samples[..., -1] > 0) & (samples[..., -1] < opaque)
+    colour = samples[edge][:, :-1] * (opaque / samples[edge][:, -1:])
+    samples[edge, :-1] = colour if opaque == 1 else colour.round().clip(0, opaque)
 
 
 def _assemble(
