@@ -2,6 +2,8 @@
 
 import os
 import shutil
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from threading import Thread
 
 from support import python
 
@@ -65,6 +67,26 @@ def test_with_no_network_the_error_says_how_to_bring_the_weights(
     shutil.copytree(detector.engine.backbone.folder, tmp_path / "brought/dinov2-small")
     done = python(RUN, command, env=empty_cache(tmp_path, SUPERAD_WEIGHTS=tmp_path / "brought"))
     assert (done.returncode, "NETWORK" in done.stdout) == (0, False)
+
+
+def test_a_gated_download_says_to_set_the_token(tmp_path):
+    class GatedHub(BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            self.send_response(401)
+            self.send_header("X-Error-Code", "GatedRepo")
+            self.end_headers()
+
+        do_GET = do_HEAD
+
+    with HTTPServer(("127.0.0.1", 0), GatedHub) as hub:
+        Thread(target=hub.serve_forever, daemon=True).start()
+        address = f"http://127.0.0.1:{hub.server_port}"
+        failed = python(
+            "from superad.engines.backbones import find_backbone; find_backbone('some/gated')",
+            env=empty_cache(tmp_path, HF_ENDPOINT=address, NO_PROXY="*", no_proxy="*"),
+        )
+        hub.shutdown()
+    assert "Ask for access at https://huggingface.co/some/gated, and set HF_TOKEN" in failed.stderr
 
 
 def test_a_model_with_embedded_weights_works_with_an_empty_cache(tmp_path, detector, parts):

@@ -123,6 +123,7 @@ def unpack_backbone(name: str, revision: str | None, config: bytes, weights: byt
 
 def _fetch(hub_id: str, file: str, revision: str | None) -> Path:
     import huggingface_hub
+    from huggingface_hub.errors import RepositoryNotFoundError
 
     try:
         # hf_hub_download reaches for the network even when the file is cached.
@@ -130,10 +131,17 @@ def _fetch(hub_id: str, file: str, revision: str | None) -> Path:
         if isinstance(cached, str):
             return Path(cached)
         return Path(huggingface_hub.hf_hub_download(hub_id, file, revision=revision))
+    except RepositoryNotFoundError as error:  # The hub answers alike for gated and private ones.
+        raise EngineError(
+            f"The hub refused the weights of {hub_id}: they are gated or private, or the name is "
+            f"wrong. Ask for access at https://huggingface.co/{hub_id}, and set HF_TOKEN to an "
+            "access token of that account."
+        ) from error
     except Exception as error:  # The hub client lets its HTTP library's own errors through.
         raise EngineError(
             f"The weights of {hub_id} are not on this machine and could not be downloaded "
-            f"({type(error).__name__}). To bring them by hand, save {CONFIG} and {WEIGHTS} from "
+            f"({type(error).__name__}). Gated weights need an access token in HF_TOKEN. To bring "
+            f"them by hand, save {CONFIG} and {WEIGHTS} from "
             f"https://huggingface.co/{hub_id}/tree/{revision or 'main'} into "
             f"FOLDER/{hub_id.split('/')[1]}/ and set SUPERAD_WEIGHTS=FOLDER."
         ) from error
