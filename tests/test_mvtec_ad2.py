@@ -95,16 +95,27 @@ BREAKAGES = {
 }
 
 
-@pytest.mark.parametrize("fault", BREAKAGES)
-def test_a_broken_archive_fails_the_check(tmp_path, members, fault):
-    with tarfile.open(tmp_path / "submission.tar.gz", "w:gz") as archive:
-        for name, content in (members | BREAKAGES[fault]).items():
+def checked(folder, members):
+    with tarfile.open(folder / "submission.tar.gz", "w:gz") as archive:
+        for name, content in members.items():
             if content:
                 member = tarfile.TarInfo(name)
                 member.size = len(content)
                 archive.addfile(member, io.BytesIO(content))
-    (problem,) = check_submission(tmp_path / "submission.tar.gz", {"can": 2})
+    return check_submission(folder / "submission.tar.gz", {"can": 2})
+
+
+@pytest.mark.parametrize("fault", BREAKAGES)
+def test_a_broken_archive_fails_the_check(tmp_path, members, fault):
+    (problem,) = checked(tmp_path, members | BREAKAGES[fault])
     assert fault in problem
+
+
+def test_an_archive_needs_all_of_the_masks_or_none(tmp_path, members):
+    maps = {name: content for name, content in members.items() if name.endswith(".tiff")}
+    assert checked(tmp_path, maps) == []
+    assert "3 files are missing" in checked(tmp_path, maps | {MASK: members[MASK]})[0]
+    assert "1 files are missing" in checked(tmp_path, maps | {MAP: None})[0]
 
 
 def test_a_wrong_layout_is_named_before_any_work(tmp_path, cli, root):

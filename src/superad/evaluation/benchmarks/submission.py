@@ -74,10 +74,11 @@ def check_submission(path: Path, counts: Mapping[str, int] = FILES_PER_SPLIT) ->
         for suffix in _FOLDERS
     }
     folders = {parent.as_posix() for name in expected for parent in Path(name).parents}
-    problems = []
+    problems, has_masks = [], False
     try:
         with tarfile.open(path, "r:gz") as archive:
             for member in archive:
+                has_masks |= Path(member.name).parts[:2] == (top, _FOLDERS[".png"])
                 if member.isdir() and member.name in folders:
                     continue
                 file = archive.extractfile(member) if member.isfile() else None
@@ -87,10 +88,12 @@ def check_submission(path: Path, counts: Mapping[str, int] = FILES_PER_SPLIT) ->
                     problems.append(f"{member.name} {fault}.")
     except (OSError, EOFError, tarfile.TarError, zlib.error) as error:
         return [f"{path} cannot be read as a .tar.gz archive ({error})."]
+    if not has_masks:  # The masks are optional, but their folder must be whole if it is there.
+        expected = {name: owner for name, owner in expected.items() if name.endswith(".tiff")}
     absent = []
     for category, count in counts.items():
         missing = [name for name, owner in expected.items() if owner == category]
-        if len(missing) == count * len(PRIVATE_SPLITS) * len(_FOLDERS):
+        if len(missing) == count * len(PRIVATE_SPLITS) * (1 + has_masks):
             absent.append(f"The category {category} is missing.")
         elif missing:
             absent.append(
