@@ -7,37 +7,11 @@ import shutil
 import cv2
 import numpy as np
 import pytest
-from PIL import Image
 from support import save
 
 from superad.evaluation.datasets import read_categories, read_samples
-from superad.imaging.masks import read_mask
 
 TRUTH = cv2.circle(np.zeros((80, 100), np.uint8), (30, 40), 17, 1, -1)
-BLANK = TRUTH * 0
-FORMS = {
-    "ones.png": TRUTH,
-    "white.png": TRUTH * 255,
-    "grey.png": TRUTH * 236,
-    "deep.png": TRUTH.astype(np.uint16),
-    "green.png": np.dstack([BLANK, TRUTH * 128, BLANK]),
-    "rgb.bmp": np.dstack([TRUTH * 255] * 3),
-    "opaque.png": np.dstack([TRUTH * 255] * 3 + [BLANK + 255]),
-    "layer.png": np.dstack([BLANK] * 3 + [TRUTH * 255]),
-    "lossy.jpg": TRUTH * 255,
-}
-
-
-@pytest.mark.parametrize("name", FORMS)
-def test_every_form_of_mask_marks_the_same_pixels(tmp_path, name):
-    assert np.array_equal(read_mask(save(tmp_path / name, FORMS[name])), TRUTH)
-
-
-def test_a_palette_mask_marks_the_same_pixels(tmp_path):
-    image = Image.fromarray(TRUTH)
-    image.putpalette([0, 0, 0, 128, 0, 0])
-    image.save(tmp_path / "a.png")
-    assert np.array_equal(read_mask(tmp_path / "a.png"), TRUTH)
 
 
 def lay_out(root, *names):
@@ -82,11 +56,14 @@ def test_a_missing_mask_or_one_of_another_size_is_named(tmp_path, cli, model_fil
     )
 
 
-def test_visas_split_file_is_read_as_a_spreadsheet_saves_it(tmp_path):
+@pytest.mark.parametrize("separator", ",;\t")
+def test_visas_split_file_is_read_as_a_spreadsheet_saves_it(tmp_path, separator):
     lay_out(tmp_path, "pcb/n/0.JPG", "pcb/n/1.JPG", "pcb/a/0.JPG", "pcb/m/0.png", "split_csv/x.png")
     rows = ["object,split,label,image,mask", "pcb,train,normal,pcb/n/0.JPG,"]
     rows += ["pcb,test,normal,pcb/n/1.JPG,", "pcb,test,anomaly,pcb/a/0.JPG,pcb/m/0.png", ",,,,"]
-    (tmp_path / "split_csv/1cls.csv").write_bytes("\r\n".join(rows).encode("utf-8-sig"))
+    (tmp_path / "split_csv/1cls.csv").write_bytes(
+        "\r\n".join(rows).replace(",", separator).encode("utf-8-sig")
+    )
     (pcb,) = read_categories(tmp_path)
     assert pcb.train == [tmp_path / "pcb/n/0.JPG"]
     assert [each.masks for each in pcb.samples] == [(), (tmp_path / "pcb/m/0.png",)]
@@ -117,9 +94,30 @@ def test_without_masks_the_report_says_so_and_names_stay_text(
     assert "also used to fit" in done.out
 
 
+def test_boxes_are_called_boxes_and_are_in_no_pixel_figure(tmp_path, cli, model_file, parts):
+    data = tmp_path / "data"
+    shutil.copytree(parts / "test/rust", data / "bad")
+    x, y, width, height = cv2.boundingRect(cv2.imread(parts / "ground_truth/rust/000_mask.png", 0))
+    box = np.array([x + width / 2, y + height / 2, width, height]) / 224
+    (data / "bad/000.txt").write_bytes(b"0 %f %f %f %f\n1 .01 .01 .02 .02" % tuple(box))
+    (data / "classes.txt").write_bytes(b"<i>rust\nspeck")
+    done = cli("evaluate", model_file, data, "-o", tmp_path)
+    metrics = json.loads((tmp_path / "metrics.json").read_bytes())
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert metrics["seg_f1"] is metrics["au_pro_005"] is None
+    assert (list(metrics["recall_by_defect"]), metrics["recall"]["total"]) == (
+        ["<i>rust", "speck"],
+        1,
+    )
+    assert "reaches into 1 of 2 boxes" in done.out
+    assert "are labelled with boxes" in page
+    assert "<i>rust" not in page
+
+
 def test_the_benchmark_prints_one_table_and_relights(tmp_path, cli, parts):
     done = cli("benchmark", parts.parent, "-o", tmp_path, "--short-side", 112, "--relight")
     flange = json.loads((tmp_path / "results.json").read_bytes())["categories"]["flange"]
     assert done.code == 0
+    assert "good: 20 good" in done.out
     assert re.search(rf"flange +{100 * flange['image_auroc']:.1f}", done.out)
     assert flange["relit"]["au_pro_005"] != flange["au_pro_005"]

@@ -95,6 +95,12 @@ def test_masks_are_found_from_inside_the_folder_of_defects(tmp_path, monkeypatch
         assert np.array_equal(sample.truth_by_kind(TRUTH.shape)["hole"], TRUTH > 0)
 
 
+def test_the_masks_of_a_neighbouring_data_set_are_not_used(tmp_path):
+    lay_out(tmp_path, "cable/good/1.png cable/bad/1.png", "masks/1.png")
+    for given in ("cable", "cable/bad"):
+        assert [each.masks for each in select_defects(tmp_path / given).samples.values()] == [()]
+
+
 def test_subfolders_of_the_defects_are_their_kinds(tmp_path):
     lay_out(tmp_path, "bad/1.png bad/hole/1.png bad/glue/day2/1.png")
     for samples in (read_samples(tmp_path), select_defects(tmp_path / "bad").samples.values()):

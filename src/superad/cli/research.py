@@ -4,8 +4,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from superad.cli.options import (
+    DEFAULT_FOLDERS,
     DEFAULT_RUNTIME,
     DEFAULT_SETTINGS,
+    FolderFlags,
     OutputFolder,
     Roi,
     RuntimeFlags,
@@ -28,6 +30,7 @@ def benchmark(
     category: list[str] | None = None,
     relight: Switch = False,
     roi: Roi = None,
+    folders: FolderFlags = DEFAULT_FOLDERS,
     settings: SettingsFlags = DEFAULT_SETTINGS,
     runtime: RuntimeFlags = DEFAULT_RUNTIME,
 ) -> int:
@@ -41,7 +44,9 @@ def benchmark(
     from superad.evaluation.benchmarks.categories import run_benchmark
 
     with showing_progress() as progress:
-        results = run_benchmark(root, output, category, settings, runtime, roi, relight, progress)
+        results = run_benchmark(
+            root, output, category, settings, runtime, roi, relight, progress, folders, say
+        )
     return _show(results, output)
 
 

@@ -117,7 +117,7 @@ def _read_visa(root: Path) -> dict[str, Category]:
 def _visa_rows(path: Path) -> list[tuple[int, dict[str, str]]]:
     columns = ("object", "split", "label", "image", "mask")
     with reading(path):
-        text = read_text(path)
+        text = re.sub(r"\Asep=.", "", read_text(path))  # The line by which Excel is told.
     # No column's name holds a separator, so the header tells which one a spreadsheet used.
     separator = max(",;\t", key=text.lstrip().partition("\n")[0].count)
     try:

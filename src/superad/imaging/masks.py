@@ -47,13 +47,12 @@ def read_painted_region(source: ImageSource, max_pixels: int) -> Mask:
             "interest is not clear. Paint the region white and all else black, erase the rest to "
             "transparency, or outline the region in LabelMe."
         )
-    region = _painted(paint, image)
-    if region.all() and paint.min() < (1 - _NOISE) * paint.max():
+    if _NOISE * paint.max() < paint.min() < (1 - _NOISE) * paint.max():
         raise SettingsError(
             f"{image.name} has several colours but no black, so the region of interest is not "
             "clear. Paint the region white and all else black."
         )
-    return region
+    return _painted(paint, image)
 
 
 def looks_like_mask(path: Path) -> bool:
@@ -130,14 +129,20 @@ def _in_flat_areas(paint: Floats) -> Mask:
 
 
 def _has_shades(paint: Floats, image: Decoded) -> bool:
-    """Whether more is half painted than a soft edge explains. A threshold would lose it."""
+    """Whether the paint has a texture, or more of it is faint than a soft edge explains."""
     if _is_exact(paint, image):
         return False
     strong = paint > paint.max() / 2
     faint = (paint > _NOISE * paint.max()) & ~strong
     edge = np.ones((max(5, min(paint.shape) // 50),) * 2, np.uint8)
-    wide = cv2.erode(faint.astype(np.uint8), edge)
-    return bool(wide.sum() > 0.01 * strong.sum() or faint.sum() > 0.25 * strong.sum())
+    wide, core = (cv2.erode(each.astype(np.uint8), edge) > 0 for each in (faint, strong))
+    if wide.sum() > 0.01 * strong.sum() or faint.sum() > 0.25 * strong.sum():
+        return True
+    return bool(
+        core.any()
+        and paint[core].std() > _NOISE * paint.max()
+        and _in_flat_areas(paint)[core].mean() < 0.5
+    )
 
 
 def _is_photograph(paint: Floats, image: Decoded) -> bool:

@@ -1,10 +1,12 @@
 """Fit and evaluate over any folder of categories."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from superad.evaluation.benchmarks.runner import Runner, Task
 from superad.evaluation.datasets import read_categories
 from superad.evaluation.tables import COLUMNS, Results, figure_table, lighting_tables, means
+from superad.imaging.labels.names import USUAL_NAMES, FolderNames
 from superad.settings import Runtime, Settings
 from superad.support.progress import Progress
 
@@ -20,8 +22,13 @@ def run_benchmark(
     roi: Path | None = None,
     relit: bool = False,
     progress: Progress | None = None,
+    folders: FolderNames = USUAL_NAMES,
+    announce: Callable[..., None] | None = None,
 ) -> Results:
-    tasks = [Task(category, settings) for category in read_categories(root, names)]
+    """`announce` is given each folder's role and count, before the work starts."""
+    tasks = [Task(category, settings) for category in read_categories(root, names, folders)]
+    if announce:
+        announce(*(line for task in tasks for line in task.category.lines))
     runner = Runner(tasks, output, runtime, roi, relit, progress)
     categories = {task.category.name: runner.run(task)[1] for task in tasks}
     tables = [figure_table(f"The {settings.recipe} recipe", categories, COLUMNS, LABELS_NOTE)]

@@ -100,7 +100,9 @@ class Runner:
         started = time.perf_counter()
         evaluation = evaluate(detector, samples, None, self.progress, kept.predict)
         seconds = (time.perf_counter() - started) / len(samples)
-        figures = write_report(self._output / name, name, detector.model, evaluation)
+        figures = write_report(
+            self._output / name, name, detector.model, evaluation, folders=task.category.lines
+        )
         del figures["images"]
         figures["seconds_per_image"] = None if kept.reused else seconds
         figures["settings"] = asdict(detector.model.settings)

@@ -11,7 +11,15 @@ from pathlib import Path
 
 from superad.errors import DatasetError, ImageError
 from superad.imaging.finding import Found, find_images, is_image_name, list_folder
-from superad.imaging.labels.names import FLAGS, USUAL_NAMES, FolderNames, Role, Split, meaning_of
+from superad.imaging.labels.names import (
+    FLAGS,
+    USUAL_NAMES,
+    FolderNames,
+    Role,
+    Split,
+    fold,
+    meaning_of,
+)
 from superad.imaging.labels.pairing import Labels, pair_labels
 from superad.imaging.labels.samples import Sample
 from superad.imaging.labels.tree import MASK_AFFIX, Place, Tree, name_of
@@ -64,7 +72,7 @@ class Listing:
             self.counts[(place.role == "labels" and place.named_by) or mask.parent, "mask(s)"] += 1
         files = {each.file: None for sample in self.samples for each in sample.annotations}
         self.counts.update((file.parent, "label file(s)") for file in files)
-        self.notes += tree.notes
+        self.notes += tree.notes + labels.notes
 
 
 def good_images(tree: Tree, split: Split | None = None) -> Listing:
@@ -121,6 +129,8 @@ def defective_images(tree: Tree, folder: Path, images: Iterable[Path]) -> Listin
         else:
             listing.add(sample, place)
     listing.count_labels(tree, labels)
+    if 0 < len(bare := [each for each in listing.images if each not in labels]) < len(wanted):
+        listing.notes.append(f"{len(bare)} defect(s), such as {bare[0]}, have no label.")
     return listing
 
 
@@ -164,6 +174,7 @@ def labelled_images(tree: Tree) -> Listing:
             f"{tree.root} holds no labelled test images{f', only {folders}' * bool(folders)}. "
             "Expected good/ and bad/ in it, test/good/ beside a folder for each kind of defect, "
             f"or label files. Say which folder is which with {FLAGS}."
+            + "".join(f" {note}" for note in labels.notes[:1])
         )
     listing.samples.sort(key=lambda each: each.defect is not None)
     listing.count_labels(tree, labels)
@@ -188,10 +199,11 @@ def read_tree(folder: Path, names: FolderNames = USUAL_NAMES) -> Tree:
 
 def tree_around(folder: Path, found: Found, names: FolderNames) -> Tree:
     """These defects in a folder, with the masks and label files that lie in it or above it."""
-    levels = [folder, *folder.parents[:LEVELS_ABOVE]]
-    # The highest level still belongs to the data set only if it holds a folder such as test/.
-    if len(levels) > LEVELS_ABOVE and not meaning_of(levels[-2].name, names).split:
-        levels.pop()
+    levels = [folder]
+    for above in folder.parents[:LEVELS_ABOVE]:
+        if not _continues_above(levels, names):
+            break
+        levels.append(above)
     stems = {each.stem for each in found.images}
     beside = [
         each
@@ -200,6 +212,23 @@ def tree_around(folder: Path, found: Found, names: FolderNames) -> Tree:
     ]
     found = replace(found, images=[*found.images, *beside])
     return Tree(levels[-1], _with_labels(found, levels, names), names, (folder, "defective"))
+
+
+def _continues_above(levels: list[Path], names: FolderNames) -> bool:
+    """Whether the folder above the last of these may still belong to the same data set."""
+    top = levels[-1]
+    if not (top.is_dir() and os.access(top, os.R_OK)):
+        return False
+    own = meaning_of(top.name, names)
+    if not own.subject and (own.split or own.role or fold(top.name) == "images"):
+        return True
+    # Such as line1/hole, whose masks are in ground_truth/hole.
+    if len(levels) == 2:
+        kinds = (top.parent / name / levels[0].name for name in ("ground_truth", "masks"))
+        return any(map(os.path.isdir, kinds))
+    inside = [meaning_of(each.name, names) for each in list_folder(top) if os.path.isdir(each)]
+    is_whole_set = any(each.role in ("good", "labels") or each.split for each in inside)
+    return len(levels) == 1 and not is_whole_set
 
 
 def _with_labels(found: Found, levels: list[Path], names: FolderNames) -> Found:

@@ -37,7 +37,7 @@ class _File(msgspec.Struct, rename="camel"):
 
 
 def parse_labelme(path: Path, text: str) -> Annotation:
-    file, marks = msgspec.json.decode(text, type=_File), []
+    file, marks = msgspec.json.decode(text, type=_File, strict=False), []
     for number, shape in enumerate(file.shapes, 1):
         with reading(path, f", shape {number},"):
             marks += [Mark(shape.label.strip(), figure) for figure in _figures(shape)]

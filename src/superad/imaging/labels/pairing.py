@@ -1,5 +1,6 @@
 """Give each mask and each label file to its image: by name and folder, never by order."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
@@ -15,7 +16,10 @@ from superad.imaging.labels.shapes import Annotation
 from superad.imaging.labels.tree import MASK_AFFIX, Tree
 from superad.imaging.labels.yolo import lists_classes, read_class_names
 
-_SET_FILE_WORDS = ("annotation", "coco", "instances", "label", "result")
+# A file with such a name is meant as labels, so it is an error if it cannot be read.
+_LABEL_FILE = re.compile(
+    r"annotation|coco|instances|label|result|export|project-|(train|val|valid|test)\."
+)
 
 
 @dataclass
@@ -24,6 +28,7 @@ class Labels:
     annotations: dict[Path, list[Annotation]] = field(default_factory=lambda: defaultdict(list))
     unpaired: list[str] = field(default_factory=list)
     """Masks and labels whose image was not found."""
+    notes: list[str] = field(default_factory=list)
 
     def sample(self, image: Path, defect: str | None) -> Sample:
         masks, annotations = self.masks.get(image, ()), self.annotations.get(image, ())
@@ -49,12 +54,14 @@ def pair_labels(tree: Tree, wanted: Collection[Path]) -> Labels:
                     labels.unpaired.append(name)
                 elif image in finder.wanted:
                     labels.annotations[image].append(annotation)
+    labels.notes = finder.notes
     return labels
 
 
 class _Finder:
     def __init__(self, tree: Tree, wanted: set[Path]) -> None:
         self._tree, self.wanted = tree, wanted
+        self.notes: list[str] = []
         self._by_name: dict[str, list[Path]] = defaultdict(list)
         for image in tree.images:
             self._by_name[fold(image.stem)].append(image)
@@ -82,11 +89,11 @@ class _Finder:
             return
         try:
             annotations = read_labels(file, partial(self._classes_for, file.parent))
-        except DatasetError:
-            is_called_labels = any(word in fold(file.name) for word in _SET_FILE_WORDS)
-            if image or is_called_labels or self._tree.place(file).role == "labels":
+        except DatasetError as error:
+            if image or _LABEL_FILE.search(fold(file.name)):
                 raise
-            return  # Nothing says that this file has to do with labels.
+            self.notes.append(f"{error} It was skipped.")
+            return
         for each in annotations:
             if each.image_name is None:
                 yield str(file), image, each

@@ -12,7 +12,9 @@ from superad.imaging.labels.shapes import Annotation, Box, Figure, Mark, Polygon
 MAX_NAMES_BYTES = 100_000
 # Rounding, and a shape drawn over the frame's edge, take a coordinate somewhat beyond 0 to 1.
 _SLACK = 0.25
-_NUMBERS = re.compile(r'[\s"]*[0-9]+(\.0*)?([\s,;"]+[-+.0-9e]+){3}')
+_NUMBER, _SHARE = r'[\s,;"]+[-+.0-9e]+', r'[\s,;"]+0?[.,][0-9]+'
+# A line that is meant as a label, even if it is cut short or has a name for its class.
+_LABEL = re.compile(rf'[\s"]*([0-9]+(\.0*)?(({_NUMBER}){{3}}|{_SHARE})|\w+({_SHARE}){{4}})')
 
 
 def lists_classes(path: Path) -> bool:
@@ -42,7 +44,7 @@ def read_class_names(path: Path) -> dict[int, str]:
 def is_yolo(content: bytes) -> bool:
     """False for other text beside an image, such as a camera's notes, in any encoding."""
     lines = content.replace(b"\0", b"").decode("ascii", "ignore").splitlines()
-    return not any(map(str.strip, lines)) or any(map(_NUMBERS.match, lines))
+    return not any(map(str.strip, lines)) or any(map(_LABEL.match, lines))
 
 
 def parse_yolo(path: Path, text: str, kinds: Mapping[int, str]) -> Annotation:
