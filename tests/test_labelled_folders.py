@@ -34,8 +34,11 @@ def names(root, paths):
 @pytest.mark.parametrize(
     ("role", "folders"),
     [
-        ("good", "good OK 0_normal normal_dir Good-2 i.O. GoodImages defect_free no_defect 良品"),
-        ("defective", "bad NG 1_abnormal n.i.O. not_ok NotGood Defects2 anomalous_dir scratched"),
+        ("good", "good OK 0_normal normal_dir Good-2 i.O. GoodImages defect_free okparts 良品"),
+        (
+            "defective",
+            "bad NG 1_abnormal n.i.O. not_ok NotGood badparts Defects2 anomalous_dir scratched",
+        ),
         ("labels", "masks GT ground_truth GroundTruth mask_dir Annotations labels bad_masks"),
         ("unclear", "positive negative unsorted maybe_ok good_but_scratched io_pin ok_ng"),
         (None, "line1 2024-05-01 images thread_top"),
@@ -60,6 +63,7 @@ LAYOUTS = {
     "gt": ("good", "bad", "gt/{}_gt.png"),
     "dash": ("good", "bad", "bad/{}-mask.png"),
     "wrapped": ("anomaly_data/good", "anomaly_data/bad", "anomaly_data/masks/{}.png"),
+    "kind's masks": ("test/good", "test/hole", "test/hole_mask/{}.png"),
     "torn label": ("test/good", "test/label_torn", "ground_truth/label_torn/{}.png"),
 }
 
@@ -101,6 +105,14 @@ def test_the_masks_of_a_neighbouring_data_set_are_not_used(tmp_path):
         assert [each.masks for each in select_defects(tmp_path / given).samples.values()] == [()]
 
 
+def test_defects_outside_the_splits_are_tested_each_with_its_own_mask(tmp_path):
+    photos = "normal/1.png normal_test/1.png defective/1.png bent/1.png"
+    lay_out(tmp_path, photos, "masks/defective/1.png masks/bent/1.png")
+    good, *defects = read_samples(tmp_path)
+    assert good.image.parent.name == "normal_test"
+    assert [each.masks[0].parent.name for each in defects] == ["bent", "defective"]
+
+
 def test_subfolders_of_the_defects_are_their_kinds(tmp_path):
     lay_out(tmp_path, "bad/1.png bad/hole/1.png bad/glue/day2/1.png")
     for samples in (read_samples(tmp_path), select_defects(tmp_path / "bad").samples.values()):
@@ -131,7 +143,9 @@ def test_fit_takes_only_the_good_training_images(tmp_path, photos, taken):
         ("1.png bad/1.png", "", "bad"),
         ("clean/1.png scratched/1.png", "", "scratched"),
         ("positive/1.png negative/1.png", "", "negative"),
+        ("0/1.png 1/1.png", "", "1 holds good parts, defects"),
         ("images/1.png images/2.png", "masks/1.png", "1.png has a defect marked"),
+        ("images/1.png", "masks/7.png", "7.png fits no image"),
         ("a/train/good/1.png b/train/good/1.png", "", "several data sets"),
     ],
 )

@@ -110,12 +110,13 @@ def evaluate_and_report(
     from superad.evaluation.evaluate import check_masks, evaluate
     from superad.evaluation.report import caveats, write_report
     from superad.evaluation.tables import COLUMNS
-    from superad.imaging.labels.folders import labelled_images, read_tree
+    from superad.imaging.labels.folders import labelled_images
+    from superad.imaging.labels.surroundings import read_tree
     from superad.reports.html import percent
     from superad.support.atomic import check_writable
 
     listing = labelled_images(read_tree(category, folders))
-    samples, lines = listing.samples, listing.lines()
+    samples, lines = listing.samples, listing.lines() + listing.notes
     say(*lines)
     check_writable(output / "report.html")
     with showing_progress() as progress:

@@ -10,10 +10,12 @@ from pathlib import Path, PureWindowsPath
 
 from superad.errors import DatasetError
 from superad.imaging.finding import OUTPUT_MARKER, list_folder
-from superad.imaging.labels.folders import Listing, good_images, labelled_images, read_tree
+from superad.imaging.labels.folders import good_images, labelled_images
+from superad.imaging.labels.listing import Listing
 from superad.imaging.labels.names import USUAL_NAMES, FolderNames, Split, meaning_of
 from superad.imaging.labels.reading import read_text, reading
 from superad.imaging.labels.samples import Sample
+from superad.imaging.labels.surroundings import read_tree
 from superad.imaging.labels.tree import name_of
 
 VISA_SPLIT = Path("split_csv/1cls.csv")
@@ -42,7 +44,8 @@ def read_category(folder: Path, folders: FolderNames = USUAL_NAMES) -> Category:
     if test_split == "train":
         raise DatasetError(f"{folder} has no test images. Expected test/ beside train/.")
     validation = Listing() if test_split == "validation" else good_images(tree, "validation")
-    lines = (*train.used(), *validation.used(), *tested.used(), *tested.notes)
+    used = (line for each in (train, validation, tested) for line in each.lines(only_used=True))
+    lines = (*used, *tested.notes)
     return Category(name_of(folder), train.images, validation.images, tested.samples, lines)
 
 

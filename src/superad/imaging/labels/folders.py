@@ -3,76 +3,23 @@
 It never takes a folder for good on a guess. Where the names do not tell, it refuses by name.
 """
 
-import os
-from collections import Counter, defaultdict
+import re
+from collections import defaultdict
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from superad.errors import DatasetError, ImageError
-from superad.imaging.finding import Found, find_images, is_image_name, list_folder
+from superad.imaging.labels.listing import Listing
 from superad.imaging.labels.names import (
     FLAGS,
-    USUAL_NAMES,
-    FolderNames,
     Role,
     Split,
     fold,
-    meaning_of,
 )
 from superad.imaging.labels.pairing import Labels, pair_labels
 from superad.imaging.labels.samples import Sample
-from superad.imaging.labels.tree import MASK_AFFIX, Place, Tree, name_of
+from superad.imaging.labels.tree import Place, Tree, name_of
 from superad.imaging.masks import looks_like_mask, read_defect_mask
-
-LEVELS_ABOVE = 3
-"""How far above a folder of defects its masks may be: ground_truth for test/crack/images."""
-
-
-@dataclass
-class Listing:
-    """The images that were chosen, and an account of every folder."""
-
-    samples: list[Sample] = field(default_factory=list)
-    counts: Counter[tuple[Path, str]] = field(default_factory=Counter)
-    """How many files of each folder are in each role."""
-    notes: list[str] = field(default_factory=list)
-
-    @property
-    def images(self) -> list[Path]:
-        return [sample.image for sample in self.samples]
-
-    def lines(self) -> list[str]:
-        counted = [f"{folder}: {count} {role}" for (folder, role), count in self.counts.items()]
-        return counted + self.notes
-
-    def add(self, sample: Sample, place: Place) -> None:
-        self.samples.append(sample)
-        self.counts[place.kind or place.folder, "defective" if sample.defect else "good"] += 1
-
-    def leave_out(self, place: Place, why: str) -> None:
-        self.counts[place.kind or place.folder, f"left out ({why})"] += 1
-
-    def used(self) -> list[str]:
-        return [
-            f"{folder}: {n} {role}"
-            for (folder, role), n in self.counts.items()
-            if "left out" not in role
-        ]
-
-    @property
-    def left_out(self) -> list[str]:
-        return [
-            f"{folder} ({n})" for (folder, role), n in self.counts.items() if "left out" in role
-        ]
-
-    def count_labels(self, tree: Tree, labels: Labels) -> None:
-        for mask in (mask for sample in self.samples for mask in sample.masks):
-            place = tree.place(mask)
-            self.counts[(place.role == "labels" and place.named_by) or mask.parent, "mask(s)"] += 1
-        files = {each.file: None for sample in self.samples for each in sample.annotations}
-        self.counts.update((file.parent, "label file(s)") for file in files)
-        self.notes += tree.notes + labels.notes
 
 
 def good_images(tree: Tree, split: Split | None = None) -> Listing:
@@ -109,13 +56,10 @@ def defective_images(tree: Tree, folder: Path, images: Iterable[Path]) -> Listin
     wanted = []
     for image in filter(given.__contains__, tree.images):
         place = tree.place(image)
-        is_below = place.folder != folder
         is_kind = place.kind not in (None, folder) and _is_kind(tree, place)
         if place.role in ("good", "skipped"):
             listing.leave_out(place, place.role)
-        elif (
-            not place.role and not is_kind and (has_good or (is_below and place.split == "private"))
-        ):
+        elif has_good and not place.role and not is_kind:
             listing.leave_out(place, "not called defective")
         else:
             wanted.append(image)
@@ -138,7 +82,13 @@ def labelled_images(tree: Tree) -> Listing:
     """The test images of a data set, or all of its images if it has no splits."""
     listing, places = Listing(), _places(tree, tree.images)
     split = _split_to_test(places)
-    inside = {p: None for p in places if p.split == split and p.role != "skipped"}
+    # Defects are often in no split, since they serve only for testing.
+    inside = {
+        place: None
+        for place in places
+        if (place.split == split and place.role != "skipped")
+        or (place.role == "defective" and not place.split)
+    }
     _require_one_product(tree, inside)
     _refuse_unclear(inside)
     by_place: dict[Place, list[Path]] = defaultdict(list)
@@ -155,9 +105,8 @@ def labelled_images(tree: Tree) -> Listing:
             if place not in inside:
                 listing.leave_out(place, "skipped" if role == "skipped" else "not for testing")
             elif role:
-                listing.add(
-                    _checked(labels.sample(image, None if role == "good" else _kind(place))), place
-                )
+                kind = None if role == "good" else _kind(place)
+                listing.add(_checked(labels.sample(image, kind)), place)
             elif image in labels or (has_labels and not is_sorted):
                 defect = "defect" if _is_marked(labels.sample(image, None)) else None
                 listing.add(labels.sample(image, defect), place)
@@ -187,68 +136,6 @@ def labelled_images(tree: Tree) -> Listing:
     return listing
 
 
-def read_tree(folder: Path, names: FolderNames = USUAL_NAMES) -> Tree:
-    if not folder.is_dir():
-        raise DatasetError(f"{folder} is not a folder.")
-    found, meaning = find_images([folder]), meaning_of(folder.name, names)
-    if meaning.split and not meaning.subject and not meaning.role:
-        # The masks for test/ lie beside it.
-        return Tree(folder.parent, _with_labels(found, [folder.parent], names), names)
-    return Tree(folder, found, names)
-
-
-def tree_around(folder: Path, found: Found, names: FolderNames) -> Tree:
-    """These defects in a folder, with the masks and label files that lie in it or above it."""
-    levels = [folder]
-    for above in folder.parents[:LEVELS_ABOVE]:
-        if not _continues_above(levels, names):
-            break
-        levels.append(above)
-    stems = {each.stem for each in found.images}
-    beside = [
-        each
-        for each in (list_folder(folder) if folder.is_dir() else [])
-        if is_image_name(each) and MASK_AFFIX.sub("", each.stem) in stems
-    ]
-    found = replace(found, images=[*found.images, *beside])
-    return Tree(levels[-1], _with_labels(found, levels, names), names, (folder, "defective"))
-
-
-def _continues_above(levels: list[Path], names: FolderNames) -> bool:
-    """Whether the folder above the last of these may still belong to the same data set."""
-    top = levels[-1]
-    if not (top.is_dir() and os.access(top, os.R_OK)):
-        return False
-    own = meaning_of(top.name, names)
-    if not own.subject and (own.split or own.role or fold(top.name) == "images"):
-        return True
-    # Such as line1/hole, whose masks are in ground_truth/hole.
-    if len(levels) == 2:
-        kinds = (top.parent / name / levels[0].name for name in ("ground_truth", "masks"))
-        return any(map(os.path.isdir, kinds))
-    inside = [meaning_of(each.name, names) for each in list_folder(top) if os.path.isdir(each)]
-    is_whole_set = any(each.role in ("good", "labels") or each.split for each in inside)
-    return len(levels) == 1 and not is_whole_set
-
-
-def _with_labels(found: Found, levels: list[Path], names: FolderNames) -> Found:
-    """Add the loose files of these folders, and all that their folders of labels hold."""
-    images, others = dict.fromkeys(found.images), dict.fromkeys(found.skipped)
-    subjects = {"", *(meaning_of(level.name, names).subject for level in levels)}
-    for entry in (
-        each for level in levels if os.access(level, os.R_OK) for each in list_folder(level)
-    ):
-        if not os.path.isdir(entry):
-            others[entry] = None
-        elif (
-            meaning := meaning_of(entry.name, names)
-        ).role == "labels" and meaning.subject in subjects:
-            near = find_images([entry])
-            images |= dict.fromkeys(near.images)
-            others |= dict.fromkeys(near.skipped)
-    return Found(list(images), list(others), found.notes)
-
-
 def _places(tree: Tree, images: list[Path]) -> list[Place]:
     return list(dict.fromkeys(map(tree.place, images)))
 
@@ -260,10 +147,19 @@ def _good_without_a_name(tree: Tree, inside: Collection[Place]) -> set[Path]:
             f"{tree.root} holds {named[0].named_by}, but no folder that is called good. Name the "
             "folder of good images itself, or give --good-folder."
         )
+    kinds = {place.folder for place in inside}
+    if {re.sub(r"^class.?", "", fold(kind.name)) for kind in kinds} == {"0", "1"}:
+        raise _refusal(max(kinds))  # These are how people number good and bad.
     images = [image for image in tree.images if tree.place(image) in inside]
     labels = pair_labels(tree, images)
     marked = {image for image in images if _is_marked(labels.sample(image, None))}
     if not marked:
+        unpaired = set(labels.unpaired)
+        if lost := [m for m in tree.masks if tree.place(m).named_by and str(m) in unpaired]:
+            raise DatasetError(
+                f"{lost[0]} fits no image by its name, so it is not clear which images of "
+                f"{tree.root} are good. Say so with {FLAGS}."
+            )
         return set(images)
     if blank := {image for image in images if image in labels} - marked:
         return blank
@@ -299,9 +195,8 @@ def _role_of_unnamed(
     if not is_sorted:
         if place.split != "test" or labels.annotations:
             return None
-        return (
-            "defective" if all(_is_marked(labels.sample(each, None)) for each in images) else None
-        )
+        are_marked = all(_is_marked(labels.sample(each, None)) for each in images)
+        return "defective" if are_marked else None
     beside = tree.children(place.kind.parent)
     # Beside a plain bad/, another folder may hold anything. In test/, each is a kind of defect.
     has_plain_bad = any(each.role == "defective" and not each.subject for each in beside)

@@ -19,14 +19,14 @@ def _words(text: str) -> frozenset[str]:
 
 _GOOD = _words(
     "good goods ok okay io normal normals pass passed accept accepted nominal healthy flawless "
-    "conforming defectfree gut gute gutteile fehlerfrei bon bons conforme bueno buenos "
+    "intact conforming defectfree gut gute gutteile fehlerfrei bon bons conforme bueno buenos "
     "良品 正常 合格 合格品 양품 정상"
 )
 _DEFECTIVE = _words(
     "bad ng nok ko nio def defect defects defective anomaly anomalies anomalous abnormal fail "
-    "failed fails failure failures fault faults faulty reject rejects rejected scrap schlecht "
-    "schlechte schlechtteile fehler defekt ausschuss mauvais défaut défauts malo malos defecto "
-    "defectos 不良 不良品 异常 異常 不合格 不合格品 缺陷 불량"
+    "failed fails failure failures fault faults faulty flawed reject rejects rejected scrap "
+    "schlecht schlechte schlechtteile fehler fehlerhaft kaputt defekt ausschuss mauvais défaut "
+    "défauts malo malos defecto defectos 不良 不良品 异常 異常 不合格 不合格品 缺陷 불량"
 )
 # These say both that a part is defective and what its defect is.
 _KINDS = _words(
@@ -38,10 +38,8 @@ _GOOD_ONLY_ALONE = _words("io pass bon")
 _QUALITIES = _GOOD | _DEFECTIVE | _KINDS
 _LABELS = _words(
     "masks gt gts groundtruth groundtruths truth annotation annotations ann anns seg segmentation "
-    "segmentations masken"
+    "segmentations masken mask label labels"
 )
-# These also end the names of defects, such as missing_label and solder_mask.
-_LABELS_OR_DEFECTS = _words("mask label labels")
 _NEGATIONS = ("not", "non", "no", "un", "without", "nicht", "ohne", "kein", "sans", "sin")
 # People use "positive" for a good part as often as for a defect that was found.
 _UNCLEAR = _words(
@@ -57,8 +55,9 @@ _SPLITS: dict[str, Split] = {
 _FILLERS = _words(
     "image images img imgs jpeg jpg png tif tiff bmp picture pictures pics photo photos bilder rgb "
     "data dataset dir folder files set samples part parts teile public v ground class object obj "
-    "instance instances default binary pixel xml xmls json jsons txt yolo voc coco labelme"
+    "instance instances default map maps binary pixel xml xmls json jsons txt yolo voc coco labelme"
 )
+_KNOWN = _QUALITIES.union(_LABELS, _SPLITS, _FILLERS)
 
 
 def fold(name: str) -> str:
@@ -122,14 +121,11 @@ def meaning_of(name: str, names: FolderNames = USUAL_NAMES) -> Meaning:
     split = "private" if "private" in splits else splits[0] if len(set(splits)) == 1 else None
     quality, rest = _quality([word for word in words if word not in _SPLITS])
     rest = [word for word in rest if word not in _FILLERS]
-    label_words = _LABELS | _LABELS_OR_DEFECTS
-    subject = [word for word in rest if word not in label_words and not word.isdigit()]
+    subject = [word for word in rest if word not in _LABELS and not word.isdigit()]
     if role := names.given().get(fold(name)):
         kept = "" if role == "labels" else " ".join(rest)
         return Meaning(role, split, kept if subject or rest == words else "")
-    if _LABELS.intersection(rest) or (
-        label_words.intersection(rest) and (not subject or words[0] in label_words)
-    ):
+    if _LABELS.intersection(rest):
         return Meaning("labels", split, " ".join(subject), quality)
     is_doubtful = quality == "good" and subject and _GOOD_ONLY_ALONE.intersection(words)
     if is_doubtful or (_UNCLEAR.intersection(rest) and split != "private"):
@@ -142,10 +138,16 @@ def _split_into_words(name: str) -> list[str]:
     name = re.sub(r"(?<=\b\w)\.(?=\w\b)", "", unicodedata.normalize("NFKC", name))  # As in n.i.O.
     words = []
     for word in re.findall(r"\d+|[^\W\d_]+", name):
-        is_known = fold(word) in _GOOD | _DEFECTIVE | _LABELS | _FILLERS
+        is_known = fold(word) in _KNOWN
         parts = [word] if is_known else re.split(r"(?<=[a-z])(?=[A-Z])|(?=[A-Z][a-z])", word)
-        words += [fold(part) for part in parts if part]
+        words += [each for part in parts if part for each in _unglued(fold(part))]
     return words
+
+
+def _unglued(word: str) -> list[str]:
+    """Two known words that are written as one, such as badparts."""
+    pairs = ([word[:at], word[at:]] for at in range(2, len(word) - 2) if word not in _KNOWN)
+    return next(filter(_KNOWN.issuperset, pairs), [word])
 
 
 def _quality(words: list[str]) -> tuple[Role | None, list[str]]:

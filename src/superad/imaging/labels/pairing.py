@@ -62,10 +62,13 @@ class _Finder:
     def __init__(self, tree: Tree, wanted: set[Path]) -> None:
         self._tree, self.wanted = tree, wanted
         self.notes: list[str] = []
-        self._by_name: dict[str, list[Path]] = defaultdict(list)
+        # Thousands of folders may each hold an image.png, so a name is also indexed with each
+        # word of its context, and with its folder.
+        self._by_name: dict[tuple[str, str], list[Path]] = defaultdict(list)
         for image in tree.images:
-            self._by_name[fold(image.stem)].append(image)
-            self._by_name[fold(image.name)].append(image)
+            for hint in ("", f"{fold(image.parent.name)}/", *self._context(image)):
+                for name in {fold(image.stem), fold(image.name)}:
+                    self._by_name[name, hint].append(image)
         self._class_files = [each for each in tree.other_files if lists_classes(each)]
         self._class_names: dict[Path, dict[int, str]] = {}
 
@@ -75,7 +78,7 @@ class _Finder:
             tries.append((label.parent.name, label.parent))  # MVTec LOCO has a folder for each.
         for name, file in tries:
             context = self._tree.place(file).context
-            named = self._by_name.get(fold(name), [])
+            named = min((self._named(name, hint) for hint in ("", *context)), key=len)
             if fitting := [each for each in named if context <= self._context(each)]:
                 return self._best(str(label), file, fitting, ())
         return None
@@ -105,7 +108,8 @@ class _Finder:
         """The path in a COCO file is often one of another machine, so only its end counts."""
         split = self._tree.place(file).split or meaning_of(file.stem).split
         for path in (PureWindowsPath(written), PureWindowsPath(unquote(written))):
-            named = self._by_name.get(fold(path.name)) or self._by_name.get(fold(path.stem), [])
+            in_folder = self._named(path.name, f"{fold(path.parent.name)}/")
+            named = in_folder or self._named(path.name) or self._named(path.stem)
             said = {each.role for each in map(meaning_of, path.parts[-2:-1])} & {
                 "good",
                 "defective",
@@ -119,15 +123,19 @@ class _Finder:
                 return self._best(label, file, fitting, path.parts)
         return None
 
+    def _named(self, name: str, hint: str = "") -> list[Path]:
+        return self._by_name.get((fold(name), hint), [])
+
     def _context(self, image: Path, unsorted: str = "defective") -> frozenset[str]:
         place = self._tree.place(image)
         return place.context | {place.role or unsorted}
 
     def _best(self, label: str, file: Path, images: list[Path], written: tuple[str, ...]) -> Path:
-        def closeness(image: Path) -> tuple[int, bool, bool, bool]:
+        def closeness(image: Path) -> tuple[int, ...]:
             return (
                 _shared_ending(image.parts, written),
                 image.parent == file.parent,
+                fold(image.parent.name) == fold(file.parent.name),
                 self._tree.place(image).role != "good",
                 image in self.wanted,
             )

@@ -3,15 +3,17 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from superad.errors import DatasetError
 from superad.imaging.decoding import ImageSource
 from superad.imaging.finding import Found, find_images, require_images
-from superad.imaging.labels.folders import Listing, defective_images, good_images, tree_around
+from superad.imaging.labels.folders import defective_images, good_images
+from superad.imaging.labels.listing import Listing
 from superad.imaging.labels.names import FLAGS, USUAL_NAMES, FolderNames, fold, meaning_of
 from superad.imaging.labels.samples import Sample
+from superad.imaging.labels.surroundings import tree_around
 from superad.imaging.labels.tree import Tree, name_of
 from superad.imaging.sources import ImageSources, Named, split_sources
 
@@ -35,7 +37,7 @@ class Selection:
 def select_good(
     sources: ImageSources, names: FolderNames = USUAL_NAMES, roi: object = None
 ) -> Selection:
-    """`roi` may be the path of a LabelMe file among the images, which then marks no defect."""
+    """The file of the region of interest may lie among the images. It is no image or label."""
     if isinstance(sources, Selection):
         return sources
     paths, in_memory = split_sources(sources)
@@ -44,6 +46,7 @@ def select_good(
     for folder, found in groups.items():
         skipped += len(found.skipped)
         found.skipped = [each for each in found.skipped if os.path.abspath(each) != region]
+        found.images = [each for each in found.images if os.path.abspath(each) != region]
         listings.append(good_images(Tree(folder, found, names, (folder, "good"))))
     selection = _joined(listings, in_memory, "good", paths)
     if left_out := [folder for listing in listings for folder in listing.left_out]:
@@ -128,7 +131,7 @@ def _joined(
     for sample in (sample for listing in listings for sample in listing.samples):
         first_spelling.setdefault(os.path.abspath(sample.image), sample)
     samples = {str(sample.image): sample for sample in first_spelling.values()}
-    lines = [line for each in listings for line in replace(each, notes=[]).lines()]
+    lines = [line for each in listings for line in each.lines()]
     if not samples and not in_memory:
         raise DatasetError(
             f"There are no {wanted} images in {', '.join(map(str, paths[:5]))}. "

@@ -42,10 +42,11 @@ class Tree:
         """`given` is a folder that the user named, and the role that they named it for."""
         self.root, self.names, self.notes, self._given = root, names, found.notes, given
         self._children: dict[Path, set[Path]] = defaultdict(set)
-        self._first_image = {path.parent: path for path in reversed(found.images)}
-        for folder in self._first_image:
+        self._an_image: dict[Path, Path] = {}
+        for folder, image in {path.parent: path for path in found.images}.items():
             while folder != root:
                 self._children[folder.parent].add(folder)
+                self._an_image.setdefault(folder, image)
                 folder = folder.parent
         self._meanings: dict[Path, Meaning] = {}
         self._hold_good = {
@@ -66,15 +67,15 @@ class Tree:
 
     def meaning(self, folder: Path) -> Meaning:
         if folder not in self._meanings:
-            meaning, image = meaning_of(name_of(folder), self.names), self._first_image.get(folder)
-            # A folder such as label_torn holds a kind of defect, unless its pictures are masks.
+            meaning, image = meaning_of(name_of(folder), self.names), self._an_image.get(folder)
+            # A folder such as torn_label holds a kind of defect, unless its pictures are masks.
             if (
                 meaning.role == "labels"
                 and meaning.subject
                 and image
                 and not looks_like_mask(image)
             ):
-                meaning = Meaning(None, meaning.split, meaning.subject)
+                meaning = Meaning(meaning.also, meaning.split, meaning.subject)
             self._meanings[folder] = meaning
         return self._meanings[folder]
 
