@@ -13,7 +13,9 @@ DEFAULT_FOLDERS = FolderNames()
 
 SettingsFlags: TypeAlias = Annotated[Settings, Parameter(name="*", group="Model settings")]
 RuntimeFlags: TypeAlias = Annotated[Runtime, Parameter(name="*", group="This machine")]
-FolderFlags: TypeAlias = Annotated[FolderNames, Parameter(name="*", group="Which folder is which")]
+FolderFlags: TypeAlias = Annotated[
+    FolderNames, Parameter(name="*", group="Which folder is which", show_default=False)
+]
 ModelFile: TypeAlias = Annotated[Path, Parameter(help="A model file, as fit writes it.")]
 OutputFile: TypeAlias = Annotated[Path, Parameter(alias="-o", help="The file to write.")]
 OutputFolder: TypeAlias = Annotated[Path, Parameter(alias="-o", help="The folder to write into.")]
