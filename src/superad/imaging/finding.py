@@ -67,6 +67,11 @@ def is_image_name(path: Path) -> bool:
     return path.suffix.lower() in IMAGE_SUFFIXES and not path.name.startswith("._")
 
 
+def is_left_out(folder: Path) -> bool:
+    """Whether searches skip this subfolder."""
+    return bool(_LITTER.fullmatch(folder.name)) or os.path.exists(folder / OUTPUT_MARKER)
+
+
 def list_folder(folder: Path) -> list[Path]:
     try:
         return sorted(folder.iterdir(), key=_natural_order)
