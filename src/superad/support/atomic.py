@@ -1,7 +1,9 @@
 """Write a file so that a crash or a full disk leaves the earlier one whole."""
 
+import errno
 import os
 import secrets
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -53,6 +55,32 @@ def check_writable(path: Path) -> None:
         probe.unlink()
     except OSError as error:
         raise OutputError(f"{path} cannot be written: {error.strerror}.") from error
+
+
+def sync_folder(folder: Path) -> None:
+    """Make the renames in a folder outlive a power cut. POSIX does not promise that otherwise."""
+    if sys.platform == "win32":  # Windows cannot open a folder as a file.
+        return
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        if sys.platform == "darwin":  # There, fsync stops at the disk's cache.
+            import fcntl
+
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+        else:
+            os.fsync(descriptor)
+    except OSError as error:
+        if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # Network shares may not offer it.
+            raise OutputError(f"{folder} could not be written: {error.strerror}.") from error
+    finally:
+        os.close(descriptor)
+
+
+def remove_drafts(folder: Path) -> None:
+    """Remove what killed writers have left. Nothing may be writing in the folder now."""
+    # The second pattern is that of the drafts which safetensors makes itself.
+    for draft in (*folder.glob(".*.part"), *folder.glob(".tmp??????")):
+        draft.unlink()
 
 
 def _draft_of(path: Path) -> Path:
