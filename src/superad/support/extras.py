@@ -6,7 +6,8 @@ from superad.errors import SuperADError
 
 _MODULES = {
     "torch": ("torch", "transformers"),
-    "serve": ("fastapi", "uvicorn", "python_multipart", "prometheus_client"),
+    "serve": ("fastapi", "uvicorn", "python_multipart", "prometheus_client", "psutil", "watchdog"),
+    "line": ("harvesters", "genicam", "pymodbus", "paho"),
     "ray": ("ray", "pyarrow", "pandas"),
     "export": ("ndonnx", "onnx", "onnxruntime"),
 }

@@ -1,0 +1,1 @@
+"""Cameras: one thread for each, over a device of its kind."""
