@@ -58,6 +58,14 @@ def rusty(detector, parts):
     return detector.read(parts / "test/rust/000.png")
 
 
+@pytest.fixture(scope="session")
+def kit(tmp_path_factory):
+    """A tiny model and its parts, for the many stations that the tests start."""
+    from serving import Kit
+
+    return Kit(tmp_path_factory.mktemp("kit"))
+
+
 @pytest.fixture
 def cli(capsys):
     return Cli(capsys)

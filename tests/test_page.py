@@ -49,5 +49,12 @@ def test_drop_see_the_reject_mark_it_good_see_it_pass_and_undo(tmp_path, model_f
         drop_and_see("FAIL")
         page.locator("#threshold").fill("-1")
         expect(page.locator("#preview")).to_contain_text("of the last 3 parts (now 2)")
+        looser = 1.5 * client.get("/api/models").json()[0]["threshold"]
+        version = client.post("/api/threshold", json={"value": looser, "confirm": True}).json()
+        expect(page.locator("#version")).to_have_text(f"version {version['id']}")
+        page.locator("#threshold").fill("1")
+        page.once("dialog", lambda question: question.dismiss())
+        page.click("#apply")
+        expect(page.locator("#message")).to_contain_text("Confirm it if you mean it")
         assert not faults
         assert all(each.startswith(str(client.base_url)) for each in addresses)

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from PIL import Image
-from serving import station
+from serving import quick_station, station
 from support import marked, save, wait_for
 
 from superad import Detector
@@ -94,10 +94,10 @@ def test_a_full_queue_answers_503_and_no_answer_is_lost(client, good):
     assert len(client.listed(part_id="burst")) == sum(each.status_code == 200 for each in answers)
 
 
-def test_another_host_needs_a_token(tmp_path, cli, model_file):
-    done = cli("serve", model_file, "--host", "0.0.0.0", "--data", tmp_path)
+def test_another_host_needs_a_token(tmp_path, cli, kit):
+    done = cli("serve", kit.model, "--host", "0.0.0.0", "--data", tmp_path)
     assert (done.code, "token" in done.err) == (2, True)
-    with station(tmp_path, model_file, "--token", TOKEN) as client:
+    with quick_station(kit, tmp_path, kit.model, "--token", TOKEN) as client:
         assert client.get("/api/models").status_code == 401
         assert client.get("/api/models", headers={"Authorization": f"Bearer {TOKEN}"}).is_success
         assert client.post("/api/session", json={"token": "wrong"}).status_code == 401
@@ -139,9 +139,10 @@ def test_lessons_versions_and_changeover_survive_a_kill(tmp_path, model_file, go
         assert client.inspect(stamp).json()["verdict"] == "fail"
 
 
-def test_each_watched_file_is_inspected_once_and_only_when_whole(tmp_path, model_file, good, rusty):
-    folder, content = save(tmp_path / "camera/before.png", good).parent, encode_png(rusty)
-    arguments = (tmp_path / "data", model_file, "--watch", folder)
+def test_each_watched_file_is_inspected_once_and_only_when_whole(tmp_path, kit):
+    good = kit.good()
+    folder, content = save(tmp_path / "camera/before.png", good).parent, encode_png(kit.bad())
+    arguments = (tmp_path / "data", kit.model, "--watch", folder)
     with station(*arguments) as client:
         wait_for(client.listed)
         (folder / "slow.png").write_bytes(content[:5000])
@@ -149,7 +150,7 @@ def test_each_watched_file_is_inspected_once_and_only_when_whole(tmp_path, model
         (folder / "slow.png").write_bytes(content)
         wait_for(lambda: len(client.listed()) == 2)
     save(folder / "while down.png", good)
-    with station(*arguments) as client:
+    with quick_station(kit, *arguments) as client:
         wait_for(lambda: len(client.listed()) >= 3)
         seen = [(each["image"], each["verdict"]) for each in client.listed()]
         assert seen == [("while down.png", "pass"), ("slow.png", "fail"), ("before.png", "pass")]

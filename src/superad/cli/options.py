@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, TypeAlias
 
-from cyclopts import Parameter
+from cyclopts import Parameter, validators
 
 from superad.imaging.labels.names import FolderNames
 from superad.settings import Runtime, Settings
@@ -30,4 +30,5 @@ AuditPage: TypeAlias = Annotated[
     Path | None, Parameter(help="Write an HTML page of the good images that look defective.")
 ]
 Images: TypeAlias = Annotated[list[Path] | None, Parameter(consume_multiple=True)]
+Port: TypeAlias = Annotated[int, Parameter(validator=validators.Number(gte=0, lte=65535))]
 Switch: TypeAlias = Annotated[bool, Parameter(negative=(), show_default=False)]

@@ -1,42 +1,19 @@
-"""The station's SQLite file: its tables, and one connection that threads share."""
+"""The station's SQLite file. One connection writes, and each reader has another of its own.
 
+In write-ahead mode a reader never holds up the writer, so no query can delay a verdict.
+"""
+
+import json
 import sqlite3
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 from superad.errors import OutputError
-
-SCHEMA_VERSION = 1
-_SCHEMA = f"""
-BEGIN;
-CREATE TABLE versions (
-    id INTEGER PRIMARY KEY AUTOINCREMENT, model TEXT NOT NULL, parent INTEGER, time TEXT NOT NULL,
-    change TEXT NOT NULL, who TEXT, why TEXT, threshold REAL NOT NULL, file TEXT NOT NULL,
-    inspection INTEGER, label TEXT
-);
-CREATE TABLE models (
-    name TEXT PRIMARY KEY, source TEXT NOT NULL, version INTEGER NOT NULL, chosen TEXT NOT NULL
-);
-CREATE TABLE inspections (
-    id INTEGER PRIMARY KEY AUTOINCREMENT, time TEXT NOT NULL, part_id TEXT, image TEXT NOT NULL,
-    model TEXT NOT NULL, model_version INTEGER NOT NULL, verdict TEXT NOT NULL, reason TEXT,
-    score REAL, threshold REAL, brightness REAL, sharpness REAL, details TEXT NOT NULL,
-    review INTEGER NOT NULL, feedback TEXT, watched TEXT UNIQUE
-);
-CREATE INDEX by_model ON inspections (model);
-CREATE INDEX by_part ON inspections (part_id);
-CREATE INDEX to_review ON inspections (model) WHERE review AND feedback IS NULL;
-CREATE TABLE pictures (
-    inspection INTEGER PRIMARY KEY, bytes INTEGER NOT NULL, worth INTEGER NOT NULL,
-    why BLOB, mask BLOB, heat BLOB NOT NULL, original BLOB NOT NULL
-);
-CREATE INDEX by_worth ON pictures (worth, inspection, bytes);
-PRAGMA user_version = {SCHEMA_VERSION};
-COMMIT;
-"""
+from superad.station.migrations import SCHEMA_VERSION, STEPS
 
 
 def timestamp(moment: datetime | None = None) -> str:
@@ -46,30 +23,69 @@ def timestamp(moment: datetime | None = None) -> str:
 
 class Database:
     def __init__(self, path: Path) -> None:
-        self._path, self._lock = path, threading.RLock()
-        self._connection = sqlite3.connect(path, check_same_thread=False)
-        self._connection.row_factory = sqlite3.Row
-        with self.transaction() as db:
-            version = db.execute("PRAGMA user_version").fetchone()[0]
+        self._path, self._lock = path, threading.Lock()
+        self._idle_readers: list[sqlite3.Connection] = []
+        with self._explaining():
+            self._writer = self._connect()
+            version = self._writer.execute("PRAGMA user_version").fetchone()[0]
             if version > SCHEMA_VERSION:
                 raise OutputError(f"{path} was written by a newer superad. Upgrade superad.")
-            db.execute("PRAGMA journal_mode = WAL")
-            db.execute("PRAGMA synchronous = FULL")  # An answer is on the disk before it is sent.
-            if not version:
-                db.executescript(_SCHEMA)
+            self._writer.execute("PRAGMA journal_mode = WAL")
+            for reached, step in enumerate(STEPS[version:], version + 1):
+                with self.transaction() as db:
+                    db.executescript(f"BEGIN; {step} PRAGMA user_version = {reached}; COMMIT;")
 
     @contextmanager
-    def transaction(self) -> Iterator[sqlite3.Connection]:
+    def transaction(self, durable: bool = True) -> Iterator[sqlite3.Connection]:
+        """A durable one is on the disk at its end. Any other outlives a crash, and a power cut
+        once a durable one has followed it.
+        """
+        with self._explaining(), self._lock, self._writer:
+            self._writer.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+            yield self._writer
+
+    def rows(self, query: str, *values: object) -> list[sqlite3.Row]:
+        with self._explaining():
+            try:
+                reader = self._idle_readers.pop()
+            except IndexError:
+                reader = self._connect()
+            try:
+                return reader.execute(query, values).fetchall()
+            finally:
+                self._idle_readers.append(reader)
+
+    def note(self, name: str) -> Any:
+        """What `set_note` left, in this run or an earlier one."""
+        found = self.rows("SELECT value FROM notes WHERE name = ?", name)
+        return json.loads(found[0][0]) if found else None
+
+    def close(self) -> None:
+        """The last connection to close folds the write-ahead log into the file."""
+        with self._lock:
+            for connection in (*self._idle_readers, self._writer):
+                connection.close()
+
+    def _connect(self) -> sqlite3.Connection:
+        connection = sqlite3.connect(self._path, check_same_thread=False)
+        connection.row_factory = sqlite3.Row
+        connection.execute("PRAGMA fullfsync = ON")  # On macOS, fsync stops at the disk's cache.
+        return connection
+
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
         try:
-            with self._lock, self._connection:
-                yield self._connection
+            yield
         except sqlite3.DatabaseError as error:
             raise OutputError(f"The station's history {self._path} failed: {error}.") from error
 
-    def rows(self, query: str, *values: object) -> list[sqlite3.Row]:
-        with self.transaction() as db:
-            return db.execute(query, values).fetchall()
 
-    def close(self) -> None:
-        with self._lock:
-            self._connection.close()
+def insert(db: sqlite3.Connection, table: str, row: Mapping[str, object]) -> int:
+    """The new row's id. The table and the keys come from this program, never from a user."""
+    names, marks = ", ".join(row), ", ".join("?" * len(row))
+    done = db.execute(f"INSERT INTO {table} ({names}) VALUES ({marks})", tuple(row.values()))
+    return done.lastrowid or 0
+
+
+def set_note(db: sqlite3.Connection, name: str, value: object) -> None:
+    db.execute("INSERT OR REPLACE INTO notes VALUES (?, ?)", (name, json.dumps(value)))

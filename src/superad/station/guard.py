@@ -1,11 +1,8 @@
 """What a request must satisfy before any of it is read."""
 
 import asyncio
-import hashlib
-import hmac
-import ipaddress
 import re
-from contextlib import suppress
+import time
 
 from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
@@ -13,12 +10,16 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from superad.line.addresses import is_loopback
+from superad.station.access import Tokens
+from superad.station.health import Monitor
 from superad.station.schemas import Refusal
 
-COOKIE = "superad_session"
 UPLOAD_PATH = "/api/inspections"
+# An upload has stalled after this long without a byte, or this far behind the slowest rate.
+STALL_SECONDS = 10.0
+SLOWEST_BYTES_PER_SECOND = 10_000
 _MAX_JSON_BYTES = 16_384
-_STALL_SECONDS = 30
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
@@ -27,83 +28,79 @@ _HEADERS = {
 }
 
 
-def is_loopback(host: str) -> bool:
-    with suppress(ValueError):
-        return ipaddress.ip_address(host.strip("[]")).is_loopback
-    return host.lower() == "localhost"
-
-
-def session_value(token: str) -> str:
-    """What the page's cookie holds in place of the token itself."""
-    return hashlib.sha256(f"superad session {token}".encode("utf-8", "replace")).hexdigest()
-
-
-def refusal(status: int, message: str) -> JSONResponse:
+def refusal(status: int, message: str, can_confirm: bool = False) -> JSONResponse:
     headers = {503: {"Retry-After": "1"}, 401: {"WWW-Authenticate": "Bearer"}}.get(status)
-    return JSONResponse(Refusal(error=message).model_dump(), status, headers)
+    body = Refusal(error=message, can_confirm=can_confirm).model_dump()
+    return JSONResponse(body, status, headers)
 
 
 class Guard:
-    """ASGI middleware: who may ask, how much they may send, and how many may wait."""
+    """ASGI middleware: who may ask, and how much they may send.
 
-    def __init__(self, app: ASGIApp, token: str | None, max_bytes: int, queue: int) -> None:
-        self._app, self._token, self._max_bytes, self._queue = app, token, max_bytes, queue
-        self._waiting = 0
+    Uploads on their way are limited by their bytes and not by their number, so that stalled ones
+    keep no other part out.
+    """
+
+    def __init__(
+        self, app: ASGIApp, tokens: Tokens, monitor: Monitor, max_bytes: int, queue: int
+    ) -> None:
+        self._app, self._tokens, self._monitor = app, tokens, monitor
+        self._max_bytes, self._free_bytes = max_bytes, queue * max_bytes
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        request = Request(scope)
+        request, started = Request(scope), time.monotonic()
         is_upload = request.method == "POST" and scope["path"] == UPLOAD_PATH
         limit, received = self._max_bytes if is_upload else _MAX_JSON_BYTES, 0
         too_large = HTTPException(413, f"The request is larger than {limit / 1e6:g} MB.")
 
         async def limited_receive() -> Message:
             nonlocal received
+            behind = max(0, time.monotonic() - started - received / SLOWEST_BYTES_PER_SECOND)
             try:
-                # A client that stalls must not keep its place in the queue.
-                message = await asyncio.wait_for(receive(), _STALL_SECONDS if is_upload else None)
+                async with asyncio.timeout(STALL_SECONDS - behind if is_upload else None):
+                    message = await receive()
             except TimeoutError as error:
                 raise HTTPException(408, "The upload stalled.") from error
-            received += len(message.get("body", b""))
+            received += (size := len(message.get("body", b"")))
+            self._free_bytes -= size
             if received > limit:
                 raise too_large
+            if is_upload and self._free_bytes < 0:
+                raise HTTPException(503, "The queue is full. The part was not inspected.")
             return message
 
         async def marked_send(message: Message) -> None:
             if message["type"] == "http.response.start":
                 MutableHeaders(scope=message).update(_HEADERS)
+                if is_upload and message["status"] >= 400:
+                    self._monitor.refused_uploads.labels(message["status"]).inc()
             await send(message)
 
+        request.state.role = self._tokens.role_of(request)
         problem = self._stranger(request)
         if not problem and int(request.headers.get("content-length", 0)) > limit:
             problem = too_large
-        if not problem and is_upload and self._waiting >= self._queue:
-            problem = HTTPException(503, "The queue is full. The part was not inspected.")
         if problem:
             return await refusal(problem.status_code, problem.detail)(scope, receive, marked_send)
-        self._waiting += is_upload
         try:
             await self._app(scope, limited_receive, marked_send)
         finally:
-            self._waiting -= is_upload
+            self._free_bytes += received
 
     def _stranger(self, request: Request) -> HTTPException | None:
         headers, path = request.headers, request.scope["path"]
-        host = headers.get("host", "")
+        host, site = headers.get("host", ""), headers.get("sec-fetch-site", "none")
         # Without this, a web page could point a name of its own at 127.0.0.1 and read the answers.
-        if not self._token and not is_loopback(re.sub(r":\d+$", "", host)):
+        if not self._tokens.operator and not is_loopback(re.sub(r":\d+$", "", host)):
             return HTTPException(403, "Without a token, the station answers only as localhost.")
         is_page = path == "/" or path.startswith("/static/")
-        foreign = headers.get("sec-fetch-site", "none") not in ("same-origin", "none")
-        origin = headers.get("origin", f"http://{host}")
-        if origin not in (f"http://{host}", f"https://{host}") or (foreign and not is_page):
+        is_ours = headers.get("origin", f"http://{host}") in (f"http://{host}", f"https://{host}")
+        # A proxy may replace Host. The browser still knows that the page is the station's own.
+        is_ours |= bool(self._tokens.operator) and site == "same-origin"
+        if not is_ours or (site not in ("same-origin", "none") and not is_page):
             return HTTPException(403, "Other websites may not use the station.")
-        if not self._token or is_page or path == "/api/session":
-            return None
-        bearer = headers.get("authorization", "").removeprefix("Bearer ")
-        offered = (session_value(bearer), request.cookies.get(COOKIE, ""))
-        expected = session_value(self._token).encode()
-        if any(hmac.compare_digest(each.encode(), expected) for each in offered):
+        if request.state.role or is_page or (request.method, path) == ("POST", "/api/session"):
             return None
         return HTTPException(401, "Send the station's token as Authorization: Bearer TOKEN.")

@@ -1,145 +1,200 @@
-"""Every inspection that the station has answered, and the pictures that it has room for."""
+"""Every inspection that the station has answered: one record for each part, with its views."""
 
 import json
 import sqlite3
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict
+from datetime import datetime
+from itertools import groupby
+from urllib.parse import urlencode
 
-from superad.station.database import Database, timestamp
-from superad.station.pictures import Pictures
-from superad.station.schemas import Filter, Inspection, InspectionPage, Label
+import msgspec
+
+from superad.station.database import Database, insert, set_note, timestamp
+from superad.station.entries import Entry, ViewEntry, deciding
+from superad.station.logbook import storable
+from superad.station.picture_store import TAUGHT, PictureStore
+from superad.station.schemas import Filter, Inspection, InspectionPage, Label, ViewResult
 
 # A pass that scores above this share of the threshold is shown for review.
 NEAR_MISS = 0.9
-# When the budget is spent, ordinary passes go first, but the latest parts stay on the screen.
-ORDINARY, TO_REVIEW, TAUGHT = range(3)
-LATEST_KEPT = 20
 
-_SELECT = """
-SELECT inspections.*, pictures.inspection IS NOT NULL AS pictured,
+_WITH_VIEWS = """
+SELECT part.id, part.time, part.part_id, part.product, part.source, part.trigger,
+    views.name AS view, image, model, model_version, views.verdict, reason, cause, score,
+    threshold, details, feedback, pictures.view IS NOT NULL AS pictured,
     length(pictures.why) IS NOT NULL AS explained
-FROM inspections LEFT JOIN pictures ON pictures.inspection = inspections.id
+FROM (SELECT * FROM inspections {}) AS part
+CROSS JOIN views ON views.inspection = part.id
+LEFT JOIN pictures ON pictures.view = views.id
+ORDER BY part.id, views.id
 """
 
 
-@dataclass(frozen=True)
-class Entry:
-    """An inspection that is about to be recorded."""
-
-    image: str
-    part_id: str | None
-    watched: str | None
-    """The identity of a file from the watched folder."""
-    model: str
-    model_version: int
-    result: dict[str, Any]
-    brightness: float | None = None
-    sharpness: float | None = None
-    pictures: Pictures | None = None
-
-
 class History:
-    def __init__(self, database: Database, budget: int) -> None:
-        self._database, self._budget = database, budget
-        self._stored: int = database.rows("SELECT total(bytes) FROM pictures")[0][0]
+    def __init__(self, database: Database, picture_bytes: int) -> None:
+        self.database = database
+        self.pictures = PictureStore(database, picture_bytes)
+        self.latest: int = database.rows("SELECT coalesce(max(id), 0) FROM inspections")[0][0]
+        """The newest record that is final. Readers see no later one, which may yet be overruled."""
+        self._overruled: dict[int, Entry] = {}
+        """Verdicts that could not be written. The next record takes them along."""
 
-    def add(self, entry: Entry) -> Inspection:
-        """It is on the disk when this returns."""
-        details = dict(entry.result)
-        row = {key: details.pop(key) for key in ("verdict", "reason", "score", "threshold")}
-        review = row["verdict"] != "error" and (
-            row["verdict"] == "fail" or row["score"] > NEAR_MISS * row["threshold"]
-        )
-        row |= {k: v for k, v in vars(entry).items() if k not in ("result", "pictures")}
-        row |= {"time": timestamp(), "details": json.dumps(details), "review": review}
-        with self._database.transaction() as db:
-            names, marks = ", ".join(row), ", ".join(f":{name}" for name in row)
-            number = db.execute(
-                f"INSERT INTO inspections ({names}) VALUES ({marks})", row
-            ).lastrowid
-            assert number is not None
-            if entry.pictures:
-                self._keep(db, number, entry.pictures, TO_REVIEW if review else ORDINARY)
+    def add(self, entry: Entry, notes: Mapping[str, object]) -> Inspection:
+        """The record and the notes are on the disk when this returns."""
+        row = {key: getattr(entry, key) for key in ("part_id", "product", "source", "trigger")}
+        if entry.trigger:
+            notes = {**notes, "last trigger": entry.trigger}
+        with self._correcting() as db:
+            number = insert(db, "inspections", row | {"time": timestamp(), "verdict": "error"})
+            _write_views(db, number, entry)
+            if entry.watched:
+                add_watched(db, *entry.watched)
+            for name, value in {**notes, "unfinished": None}.items():
+                set_note(db, name, value)
         return self._inspections("WHERE id = ?", number)[0]
 
+    def overrule(self, number: int, entry: Entry) -> Inspection:
+        """Give another verdict to a record that is not final yet."""
+        self._overruled[number] = entry
+        with self._correcting():
+            pass
+        return self._inspections("WHERE id = ?", number)[0]
+
+    def begin(self, entry: Entry) -> None:
+        """Leave the entry that `recover` records if the station dies before the next `add`."""
+        with self.database.transaction(durable=False) as db:
+            set_note(db, "unfinished", asdict(entry))
+
+    def recover(self) -> Inspection | None:
+        if not (unfinished := self.database.note("unfinished")):
+            return None
+        inspection = self.add(msgspec.convert(unfinished, Entry), {})
+        self.latest = inspection.id
+        return inspection
+
     def get(self, number: int) -> Inspection | None:
-        return next(iter(self._inspections("WHERE id = ?", number)), None)
+        return next(iter(self._inspections("WHERE id = ? AND id <= ?", number, self.latest)), None)
 
     def page(self, wanted: Filter, limit: int) -> InspectionPage:
-        where, values = _conditions(wanted.model_copy(update={"before": None}))
-        total = self._database.rows(f"SELECT count(*) FROM inspections {where}", *values)[0][0]
+        where, values = self._conditions(wanted.model_copy(update={"before": None}))
+        total = self.database.rows(f"SELECT count(*) FROM inspections {where}", *values)[0][0]
         items = self._newest(wanted, limit + 1)
         last = items[limit - 1].id if len(items) > limit else None
         return InspectionPage(items=items[:limit], total=total, next_before=last)
 
     def every(self, wanted: Filter) -> Iterator[Inspection]:
-        while items := self._newest(wanted, 1000):
+        # Short pages, because building one holds Python's lock, which the next verdict needs.
+        while items := self._newest(wanted, 100):
             yield from items
             wanted = wanted.model_copy(update={"before": items[-1].id})
 
+    def after(self, number: int, limit: int) -> list[Inspection]:
+        """The oldest first."""
+        clause = "WHERE id > ? AND id <= ? ORDER BY id LIMIT ?"
+        return self._inspections(clause, number, self.latest, limit)
+
     def recent(self, model: str, count: int) -> list[sqlite3.Row]:
-        """The latest parts that were judged, the oldest first."""
-        query = "SELECT * FROM inspections WHERE model = ? AND verdict != 'error' ORDER BY id DESC"
-        return self._database.rows(f"{query} LIMIT ?", model, count)[::-1]
+        """The latest views that a model has judged, the oldest first."""
+        query = "SELECT * FROM views WHERE model = ? AND verdict != 'error'"
+        return self.database.rows(f"{query} ORDER BY inspection DESC LIMIT ?", model, count)[::-1]
 
-    def pictures(self, number: int) -> Pictures | None:
-        query = "SELECT original, heat, mask, why FROM pictures WHERE inspection = ?"
-        return next((Pictures(*row) for row in self._database.rows(query, number)), None)
+    def view_id(self, number: int, view: str) -> int:
+        query = "SELECT id FROM views WHERE inspection = ? AND name = ?"
+        return next((row["id"] for row in self.database.rows(query, number, view)), 0)
 
-    def has_watched(self, key: str) -> bool:
-        return bool(self._database.rows("SELECT 1 FROM inspections WHERE watched = ?", key))
+    def forget(self, before: datetime, newest: int, limit: int) -> int:
+        """Remove up to `limit` old records, and say how many. Taught parts stay."""
+        query = """
+            SELECT id FROM inspections INDEXED BY by_time WHERE time < ? AND id <= ? AND NOT EXISTS
+            (SELECT 1 FROM views WHERE inspection = inspections.id AND feedback IS NOT NULL) LIMIT ?
+        """
+        numbers = [
+            tuple(row) for row in self.database.rows(query, timestamp(before), newest, limit)
+        ]
+        for (number,) in numbers:
+            with self.database.transaction(durable=False) as db:
+                self.pictures.remove_all_of(db, number)
+                db.execute("DELETE FROM views WHERE inspection = ?", (number,))
+                db.execute("DELETE FROM inspections WHERE id = ?", (number,))
+        return len(numbers)
+
+    def has_watched(self, file: str | None, content: str | None = None) -> bool:
+        query = "SELECT 1 FROM watched WHERE file = ? OR content = ?"
+        return bool(self.database.rows(query, file, content))
+
+    @contextmanager
+    def _correcting(self) -> Iterator[sqlite3.Connection]:
+        with self.database.transaction() as db:
+            for number, entry in self._overruled.items():
+                db.execute("DELETE FROM views WHERE inspection = ?", (number,))
+                _write_views(db, number, entry)
+            yield db
+        self._overruled.clear()
 
     def _newest(self, wanted: Filter, limit: int) -> list[Inspection]:
-        where, values = _conditions(wanted)
-        return self._inspections(f"{where} ORDER BY id DESC LIMIT ?", *values, limit)
+        where, values = self._conditions(wanted)
+        return self._inspections(f"{where} ORDER BY id DESC LIMIT ?", *values, limit)[::-1]
 
     def _inspections(self, clause: str, *values: object) -> list[Inspection]:
-        return [_inspection(row) for row in self._database.rows(f"{_SELECT} {clause}", *values)]
+        rows = self.database.rows(_WITH_VIEWS.format(clause), *values)
+        return [_inspection(list(views)) for _, views in groupby(rows, lambda row: row["id"])]
 
-    def _keep(self, db: sqlite3.Connection, number: int, pictures: Pictures, worth: int) -> None:
-        size = sum(len(each or b"") for each in pictures)
-        db.execute(
-            "INSERT INTO pictures (inspection, bytes, worth, original, heat, mask, why) "
-            "VALUES (?, ?, ?, ?, ?, ?, ?)",
-            (number, size, worth, *pictures),
-        )
-        stored = self._stored + size
-        query = "SELECT inspection, bytes FROM pictures WHERE worth < ? AND inspection <= ?"
-        for newest in (number - LATEST_KEPT, number):
-            while stored > self._budget and (
-                row := db.execute(
-                    f"{query} ORDER BY worth, inspection", (TAUGHT, newest)
-                ).fetchone()
-            ):
-                db.execute("DELETE FROM pictures WHERE inspection = ?", (row["inspection"],))
-                stored -= row["bytes"]
-        self._stored = stored
+    def _conditions(self, wanted: Filter) -> tuple[str, list[object]]:
+        tests = {
+            "verdict = ?": wanted.verdict,
+            "part_id = ?": wanted.part_id,
+            "product = ?": wanted.product,
+            "id IN (SELECT inspection FROM views WHERE model = ?)": wanted.model,
+            "time >= ?": wanted.since and timestamp(wanted.since),
+            "time < ?": wanted.until and timestamp(wanted.until),
+            "id < ?": wanted.before,
+            "id <= ?": self.latest,
+        }
+        given = {test: value for test, value in tests.items() if value is not None}
+        to_review = "id IN (SELECT inspection FROM views WHERE review AND feedback IS NULL)"
+        return f"WHERE {' AND '.join([*given, *[to_review] * wanted.review])}", [*given.values()]
 
 
-def set_feedback(db: sqlite3.Connection, number: int, label: Label | None) -> None:
+def needs_review(view: ViewEntry) -> bool:
+    return view.verdict == "fail" or (view.score or 0) > NEAR_MISS * (view.threshold or 0)
+
+
+def add_watched(db: sqlite3.Connection, file: str, content: str | None) -> None:
+    db.execute("INSERT OR REPLACE INTO watched VALUES (?, ?)", (file, content))
+
+
+def set_feedback(db: sqlite3.Connection, view: int, label: Label | None) -> None:
     """Within the transaction that changes the model."""
-    db.execute("UPDATE inspections SET feedback = ? WHERE id = ?", (label, number))
-    db.execute("UPDATE pictures SET worth = ? WHERE inspection = ?", (TAUGHT, number))
+    db.execute("UPDATE views SET feedback = ? WHERE id = ?", (label, view))
+    db.execute("UPDATE pictures SET retention = ? WHERE view = ?", (TAUGHT, view))
 
 
-def _conditions(wanted: Filter) -> tuple[str, list[object]]:
-    tests = {
-        "verdict = ?": wanted.verdict,
-        "part_id = ?": wanted.part_id,
-        "model = ?": wanted.model,
-        "time >= ?": wanted.since and timestamp(wanted.since),
-        "time < ?": wanted.until and timestamp(wanted.until),
-        "id < ?": wanted.before,
-    }
-    given = {test: value for test, value in tests.items() if value is not None}
-    clauses = [*given, *["review AND feedback IS NULL"] * wanted.review]
-    return f"WHERE {' AND '.join(clauses) or 'true'}", list(given.values())
+def _write_views(db: sqlite3.Connection, number: int, entry: Entry) -> None:
+    db.execute("UPDATE inspections SET verdict = ? WHERE id = ?", (entry.verdict, number))
+    for view in entry.views:
+        row, details = dict(vars(view)), dict(view.result)
+        del row["result"]
+        if details["error"]:
+            details["error"] = storable(details["error"])
+        row |= {key: details.pop(key) for key in ("verdict", "reason", "score", "threshold")}
+        row |= {"inspection": number, "image": storable(view.image), "review": needs_review(view)}
+        insert(db, "views", row | {"details": json.dumps(details)})
 
 
-def _inspection(row: sqlite3.Row) -> Inspection:
-    shown = {"mask": row["pictured"], "overlay": row["pictured"], "why": row["explained"]}
+def _inspection(rows: list[sqlite3.Row]) -> Inspection:
+    views = [_view(row, is_only=len(rows) == 1) for row in rows]
+    part = {key: rows[0][key] for key in ("id", "time", "part_id", "product", "source", "trigger")}
+    return Inspection.model_validate(dict(deciding(views)) | part | {"views": views})
+
+
+def _view(row: sqlite3.Row, is_only: bool) -> ViewResult:
+    query = "" if is_only else "?" + urlencode({"view": row["view"]})
+    shown = dict.fromkeys(("mask", "overlay", "original"), row["pictured"])
     links = {
-        kind: f"/api/inspections/{row['id']}/{kind}" if has else None for kind, has in shown.items()
+        kind: f"/api/inspections/{row['id']}/{kind}{query}" if is_stored else None
+        for kind, is_stored in (shown | {"why": row["explained"]}).items()
     }
-    return Inspection.model_validate(dict(row) | json.loads(row["details"]) | links)
+    columns = {key: value for key, value in dict(row).items() if key in ViewResult.model_fields}
+    return ViewResult.model_validate(json.loads(row["details"]) | columns | links)

@@ -1,32 +1,90 @@
 """What the HTTP API takes and answers. The OpenAPI description is made from these."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, NotRequired
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, with_config
+from typing_extensions import TypedDict  # Before Python 3.12, pydantic takes only this one.
 
-from superad.prediction import Reason, Region, Verdict
+from superad.prediction import Box, Verdict
 
 Label = Literal["good", "defect"]
+Source = Literal["upload", "folder", "api", "plc", "camera"]
+Cause = Literal[
+    "unreadable",
+    "camera",
+    "repeated",
+    "deadline",
+    "overrun",
+    "job",
+    "missed",
+    "no_view",
+    "engine",
+    "history",
+    "interrupted",
+]
+Role = Literal["operator", "engineer", "plc", "station"]
+Action = Literal[
+    "start", "stop", "crash", "model", "lesson", "threshold", "undo", "changeover", "refusal"
+]
 
 
-class Inspection(BaseModel):
-    id: int
-    time: str = Field(description="ISO 8601, in UTC.")
-    part_id: str | None
-    image: str = Field(description="The file's name.")
+class Pose(BaseModel):
+    x: float
+    y: float
+    degrees: float
+
+
+@with_config(ConfigDict(extra="allow"))
+class Region(TypedDict):
+    """It is given as it was recorded, so an old one lacks the fields that came later."""
+
+    box: Box
+    area: int
+    score: float
+    peak: tuple[int, int]
+    nearest_good: dict[str, Any] | None
+    size_mm: tuple[float, float] | None
+    area_mm2: float | None
+    kind: NotRequired[str | None]
+    zone: NotRequired[str | None]
+
+
+class ViewResult(BaseModel):
+    model_config = ConfigDict(extra="allow")
+
+    view: str
+    image: str = Field(description="The file's name, or the camera's.")
     verdict: Verdict = Field(description="Treat anything but pass, and no answer, as a reject.")
-    reason: Reason | None
+    reason: str | None = Field(
+        description="Why it failed: defect, no_part, exposure, focus, channels or cut_off. A later "
+        "release may add reasons."
+    )
     score: float | None
     threshold: float | None
     regions: list[Region]
+    pose: Pose | None = Field(None, description="Where the part lies, if the model locates it.")
     warnings: list[str]
     error: str | None
+    cause: Cause | None = Field(description="The kind of error.")
     mask: str | None = Field(description="An address on this station, while the picture is kept.")
     overlay: str | None
+    original: str | None
     why: str | None = Field(description="The highest region beside the nearest good patch.")
     model: str
     model_version: int
     feedback: Label | None
+
+
+class Inspection(ViewResult):
+    """One part. The fields that a view has too are those of the view that decided its verdict."""
+
+    id: int
+    time: str = Field(description="ISO 8601, in UTC.")
+    part_id: str | None
+    product: str
+    source: Source
+    trigger: int | None = Field(description="The PLC's number for this part.")
+    views: list[ViewResult]
 
 
 class InspectionPage(BaseModel):
@@ -40,6 +98,7 @@ class Filter(BaseModel):
 
     verdict: Verdict | None = None
     part_id: str | None = None
+    product: str | None = None
     model: str | None = None
     review: bool = Field(False, description="Only rejects and near misses with no feedback yet.")
     since: AwareDatetime | None = None
@@ -60,18 +119,36 @@ class Signed(BaseModel):
 
 class Feedback(Signed):
     label: Label
+    view: str | None = Field(None, description="Unless given, the view that decided.")
 
 
-class NewThreshold(Signed):
+class Edit(Signed):
+    model: str | None = Field(None, description="Unless given, the active product's model.")
+    version: int | None = Field(None, description="409 unless the model is at this version.")
+
+
+class NewThreshold(Edit):
     value: float = Field(gt=0, allow_inf_nan=False)
+    confirm: bool = Field(False, description="Set it even if it looks like a mistake.")
 
 
-class Changeover(BaseModel):
-    name: str
+class Changeover(Signed):
+    name: str = Field(description="A product, or a model that only one product has.")
+
+
+class Trigger(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    part_id: Annotated[str, Field(max_length=200)] | None = None
 
 
 class SignIn(BaseModel):
     token: str
+
+
+class Session(BaseModel):
+    role: Role
+    can_edit: bool
 
 
 class Version(BaseModel):
@@ -93,6 +170,58 @@ class ModelState(BaseModel):
     active: bool
 
 
+class ViewState(BaseModel):
+    name: str
+    model: str
+    camera: str | None
+
+
+class ProductState(BaseModel):
+    name: str
+    job: int
+    active: bool
+    views: list[ViewState]
+
+
+class CameraState(BaseModel):
+    name: str
+    connected: bool
+    problem: str | None
+
+
+class PlcState(BaseModel):
+    address: str
+    silent_seconds: float | None = Field(description="Since its last request; null before any.")
+
+
+class BrokerState(BaseModel):
+    address: str
+    problem: str | None
+    waiting: int = Field(description="Results that the broker does not have yet.")
+
+
+class LineState(BaseModel):
+    product: str
+    job: int
+    busy: bool
+    deadline_ms: int | None
+    cameras: list[CameraState]
+    plc: PlcState | None
+    mqtt: BrokerState | None
+
+
+class LogEntry(BaseModel):
+    id: int
+    time: str
+    action: Action
+    subject: str | None = Field(description="The model or the product.")
+    version: int | None = Field(description="The model's version afterwards.")
+    text: str
+    role: Role | None
+    who: str | None
+    why: str | None
+
+
 class ThresholdPreview(BaseModel):
     parts: int
     rejected_now: int
@@ -104,7 +233,7 @@ class Check(BaseModel):
     image: str
     label: Label
     score: float
-    reason: Reason | None
+    reason: str | None
     ok: bool
 
 
@@ -130,8 +259,10 @@ class Drift(BaseModel):
 class Health(BaseModel):
     ok: bool
     problem: str | None
+    warnings: list[str] = Field(description="What needs attention, but holds up no verdict.")
 
 
 class Refusal(BaseModel):
     verdict: Literal["error"] = "error"
     error: str
+    can_confirm: bool = Field(False, description="The same request with `confirm` would be taken.")

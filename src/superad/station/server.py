@@ -1,70 +1,159 @@
 """Put the station's parts together and run it until it is stopped."""
 
+import signal
 import socket
-import threading
+import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import uvicorn
-from filelock import FileLock, Timeout
 
 from superad.errors import OutputError, SettingsError
+from superad.line.addresses import is_loopback
+from superad.line.plan import Line
 from superad.settings import Runtime
+from superad.station.access import Tokens
 from superad.station.api import create_app
-from superad.station.database import Database
-from superad.station.guard import Guard, is_loopback
+from superad.station.equipment import Equipment
+from superad.station.folder import MODELS, opening
+from superad.station.guard import Guard
+from superad.station.health import Monitor
 from superad.station.history import History
+from superad.station.housekeeping import keep_forgetting, keep_systemd_told
+from superad.station.pipeline import Pipeline
 from superad.station.station import Station
 from superad.station.store import ModelStore
-from superad.station.watching import Watcher
-
-SHORTEST_TOKEN = 12
+from superad.station.uploads import Uploads
+from superad.station.watching.watcher import Watcher
+from superad.support.threads import in_background
 
 
 @dataclass(frozen=True)
-class Limits:
-    queue: int
-    upload_bytes: int
-    picture_bytes: int
+class Options:
+    data: Path
+    host: str = "127.0.0.1"
+    port: int = 8000
+    watch: Path | None = None
+    tokens: Tokens = field(default_factory=Tokens)
+    queue: int = 16
+    upload_bytes: int = 128 * 10**6
+    picture_bytes: int = 5 * 10**9
+    keep_days: float | None = None
+    runtime: Runtime = field(default_factory=Runtime)
 
 
-def run_station(
-    models: list[Path],
-    data: Path,
-    watch: Path | None,
-    host: str,
-    port: int,
-    token: str | None,
-    limits: Limits,
-    runtime: Runtime,
-    say: Callable[..., None],
-) -> None:
-    if not (token or is_loopback(host)):
-        raise SettingsError(f"Others could reach {host}. Set a token in SUPERAD_TOKEN, or --token.")
-    if token and (len(token) < SHORTEST_TOKEN or not token.isascii()):
-        raise SettingsError(f"The token must be at least {SHORTEST_TOKEN} ASCII characters.")
-    if watch and not watch.is_dir():
-        raise SettingsError(f"The folder to watch, {watch}, does not exist.")
+@dataclass(frozen=True)
+class Running:
+    """A station whose line is at work. HTTP requests wait until `serve` is called."""
+
+    station: Station
+    equipment: Equipment
+    address: str
+    server: uvicorn.Server
+    listener: socket.socket
+
+    def serve(self) -> None:
+        """Returns after a signal, or once `server.should_exit` is set."""
+        self.server.run([self.listener])
+
+    @contextmanager
+    def serving_in_background(self) -> Iterator[None]:
+        with in_background("http", lambda _: self.serve()):
+            try:
+                yield
+            finally:
+                self.server.should_exit = True
+
+    def greeting(self) -> list[str]:
+        setup, plc = self.station.store.setup(), self.equipment.plc_address
+        versions = ", ".join(dict.fromkeys(str(each.version) for each in setup.models.values()))
+        return [
+            *self.station.store.notes,
+            *self.station.monitor.faults(),
+            f"Inspecting with {setup.product.name}, version {versions}.",
+            *([f"The PLC's Modbus server is at {plc}."] if plc else []),
+            f"Open {self.address} and stop with Ctrl-C.",
+        ]
+
+
+def run_station(line: Line, options: Options, say: Callable[..., None]) -> None:
+    with stopping_cleanly(), running(line, options) as started:
+        say(*started.greeting())
+        started.serve()
+    say("Stopped.")
+
+
+@contextmanager
+def stopping_cleanly() -> Iterator[None]:
+    """Let SIGTERM end the block as Ctrl-C does. By default it ends the process on the spot."""
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with suppress(KeyboardInterrupt):
+            yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
+
+
+@contextmanager
+def running(line: Line, options: Options) -> Iterator[Running]:
+    _check(line, options)
     with ExitStack() as stack:
-        listener = stack.enter_context(_listen(host, port))
-        stack.enter_context(_holding(data))
-        database = stack.enter_context(closing(Database(data / "station.sqlite")))
-        store = ModelStore(database, data / "models", models, runtime)
-        station = Station(store, History(database, limits.picture_bytes))
-        if watch:
-            watcher = Watcher(station, watch, limits.upload_bytes)
-            thread = threading.Thread(target=watcher.run, daemon=True)
-            thread.start()
-            stack.callback(thread.join)
-            stack.callback(watcher.stop.set)
-        app = Guard(create_app(station, token), token, limits.upload_bytes, limits.queue)
-        address = f"[{host}]" if ":" in host else host
-        say(*store.notes, f"Inspecting with {store.active.name}, version {store.active.version}.")
-        say(f"Open http://{address}:{listener.getsockname()[1]}/ and stop with Ctrl-C.")
-        config = uvicorn.Config(app, log_level="warning", ws="none", timeout_graceful_shutdown=30)
-        uvicorn.Server(config).run([listener])
+        listener = stack.enter_context(_listen(options.host, options.port))
+        database = stack.enter_context(opening(options.data))
+        store = ModelStore(database, options.data / MODELS, line, options.runtime)
+        history, monitor = History(database, options.picture_bytes), Monitor(store.products)
+        station = Station(store, history, monitor)
+        pipeline = Pipeline(history, monitor, line.deadline_seconds)
+        equipment = Equipment(station, pipeline, line, options.queue)
+        stack.enter_context(_logging_the_run(station, line))
+        stack.enter_context(equipment.running())
+        if options.watch:
+            watcher = Watcher(station, pipeline, options.watch, options.upload_bytes)
+            stack.enter_context(watcher.running())
+        if options.keep_days:
+            publisher = equipment.publisher
+            newest = (lambda: publisher.published) if publisher else lambda: sys.maxsize
+            forget = partial(keep_forgetting, station, options.keep_days, newest)
+            stack.enter_context(in_background("forget", forget))
+        app = create_app(
+            station, Uploads(store, pipeline, options.queue), equipment, options.tokens
+        )
+        guard = Guard(app, options.tokens, monitor, options.upload_bytes, options.queue)
+        config = uvicorn.Config(guard, log_level="warning", ws="none", timeout_graceful_shutdown=30)
+        host = f"[{options.host}]" if ":" in options.host else options.host
+        address = f"http://{host}:{listener.getsockname()[1]}/"
+        stack.enter_context(in_background("systemd", partial(keep_systemd_told, pipeline)))
+        yield Running(station, equipment, address, uvicorn.Server(config), listener)
+
+
+def _check(line: Line, options: Options) -> None:
+    if not (options.tokens.operator or is_loopback(options.host)):
+        raise SettingsError(
+            f"Others could reach {options.host}. Set a token in SUPERAD_TOKEN, or --token."
+        )
+    if options.watch and not options.watch.is_dir():
+        raise SettingsError(f"The folder to watch, {options.watch}, does not exist.")
+    if options.watch and all(len(product.views) > 1 for product in line.products):
+        raise SettingsError(
+            "A watched folder gives one view of a part, and no product has just one."
+        )
+
+
+@contextmanager
+def _logging_the_run(station: Station, line: Line) -> Iterator[None]:
+    if station.logbook.ended_abruptly():
+        note = "The last run did not stop cleanly. Reject any part that it gave no verdict."
+        station.monitor.warn("start", note)
+        station.logbook.add("crash", note)
+    station.logbook.add("start", f"Started with the plan {line.describe()}")
+    try:
+        yield
+    finally:
+        with suppress(OutputError):  # A full disk must not keep the station from stopping.
+            station.logbook.add("stop", "Stopped")
 
 
 def _listen(host: str, port: int) -> socket.socket:
@@ -75,13 +164,3 @@ def _listen(host: str, port: int) -> socket.socket:
         raise SettingsError(f"The station cannot listen on {host}:{port}: {error}.") from error
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
-
-
-@contextmanager
-def _holding(data: Path) -> Iterator[None]:
-    data.mkdir(parents=True, exist_ok=True)
-    try:
-        with FileLock(data / ".lock", timeout=0):
-            yield
-    except Timeout as error:
-        raise OutputError(f"Another station is using {data}. Choose another --data.") from error

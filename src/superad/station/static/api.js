@@ -17,7 +17,7 @@ export async function call(path, body) {
   }
   const response = await fetch(`api/${path}`, options);
   const answer = await response.json();
-  if (response.status === 401 && !$("sign-in").open) $("sign-in").showModal();
-  if (!response.ok) throw new Error(answer.error);
+  if ([401, 403].includes(response.status) && !$("sign-in").open) $("sign-in").showModal();
+  if (!response.ok) throw Object.assign(new Error(answer.error), { canConfirm: answer.can_confirm });
   return answer;
 }

@@ -6,6 +6,9 @@ import { show } from "./viewer.js";
 const state = { latest: null, selected: null, queue: [], model: null, busy: false, refreshes: 0 };
 const current = () => state.selected ?? state.latest;
 const signature = () => ({ who: $("who").value || null, why: $("note").value || null });
+// An edit names what the page shows, so that it cannot land on someone else's change.
+const edit = () => ({ model: state.model.name, version: state.model.version, ...signature() });
+const ofModel = (model) => `model=${encodeURIComponent(model.name)}`;
 const proposed = () => state.model.threshold * 2 ** Number($("threshold").value);
 
 function draw() {
@@ -18,9 +21,10 @@ async function refresh() {
   const mine = ++state.refreshes;
   const models = await call("models");
   const model = models.find((each) => each.active);
-  const list = `inspections?model=${encodeURIComponent(model.name)}`;
+  const list = `inspections?${ofModel(model)}`;
   const [latest, queue, versions, drift] = await Promise.all(
-    [`${list}&limit=1`, `${list}&review=true&limit=50`, "versions", "drift"].map((path) => call(path)),
+    [`${list}&limit=1`, `${list}&review=true&limit=50`, `versions?${ofModel(model)}`, `drift?${ofModel(model)}`]
+      .map((path) => call(path)),
   );
   if (mine !== state.refreshes) return; // A newer answer is on its way.
   if (model.version !== state.model?.version) $("threshold").value = 0;
@@ -37,7 +41,7 @@ async function preview() {
   const value = proposed();
   $("threshold-value").textContent = figure(value);
   $("apply").disabled = value === state.model.threshold;
-  const effect = await call(`threshold/preview?value=${value}`);
+  const effect = await call(`threshold/preview?value=${value}&${ofModel(state.model)}`);
   if (value !== proposed()) return;
   const change = $("apply").disabled ? "" : ` (now ${effect.rejected_now})`;
   const lost = effect.known_defects_passed.length ? ` It would pass the known defect ${effect.known_defects_passed[0]}.` : "";
@@ -113,9 +117,14 @@ $("file").onchange = () => {
 };
 $("threshold").oninput = preview;
 $("apply").onclick = () => act("Changing the threshold…", async () => {
-  return (await call("threshold", { value: proposed(), ...signature() })).change;
+  const wanted = { value: proposed(), ...edit() };
+  const version = await call("threshold", wanted).catch((error) => {
+    if (!error.canConfirm || !confirm(error.message)) throw error;
+    return call("threshold", { ...wanted, confirm: true });
+  });
+  return version.change;
 });
-$("undo").onclick = () => act("Undoing…", async () => `Back at version ${(await call("undo", {})).id}.`);
+$("undo").onclick = () => act("Undoing…", async () => `Back at version ${(await call("undo", edit())).id}.`);
 $("model").onchange = () => act("Changing over…", async () => {
   $("model").blur();
   return `Now inspecting ${(await call("models/active", { name: $("model").value })).model}.`;
@@ -124,7 +133,7 @@ $("self-check").onclick = () => act("Replaying known parts…", async () => {
   const { ok, checks } = await call("self-check", {});
   if (!ok) throw new Error(`Self-check failed on ${checks.filter((c) => !c.ok).map((c) => c.image).join(", ")}.`);
   const defects = checks.filter((check) => check.label === "defect").length;
-  return `Self-check passed: ${checks.length - defects} good samples pass and ${defects} known defects fail.`;
+  return `Self-check passed: ${checks.length - defects} good samples pass and ${defects} spoiled samples and known defects fail.`;
 });
 $("sign-in").onsubmit = (event) => {
   event.preventDefault();

@@ -7,6 +7,8 @@ const REASONS = {
   no_part: "No part in the frame",
   exposure: "The frame is too dark or too bright",
   focus: "The frame is out of focus",
+  channels: "The colours are swapped or missing",
+  cut_off: "The part is not wholly in the frame",
 };
 let shown = null;
 let view = { scale: 1, x: 0, y: 0 };
@@ -18,12 +20,12 @@ export function show(part) {
   $("verdict-sign").textContent = SIGNS[part?.verdict] ?? "";
   $("verdict-word").textContent = part?.verdict.toUpperCase() ?? "Ready";
   $("verdict-reason").textContent = part
-    ? (part.error ?? REASONS[part.reason] ?? "No defect found")
+    ? (part.error ?? REASONS[part.reason] ?? part.reason ?? "No defect found")
     : "Waiting for the first part";
   $("score").textContent = figure(part?.score);
   $("limit").textContent = figure(part?.threshold);
   const marked = part?.feedback && `marked ${part.feedback}`;
-  const facts = part ? [part.part_id, part.image, new Date(part.time).toLocaleTimeString(), marked] : [];
+  const facts = part ? [part.part_id, part.views.length > 1 && part.view, part.image, new Date(part.time).toLocaleTimeString(), marked] : [];
   $("caption").textContent = facts.filter(Boolean).join(" · ");
   draw();
 }
@@ -33,7 +35,8 @@ function draw() {
   $("picture").hidden = !visible;
   $("hint").hidden = visible;
   $("hint").textContent = shown ? "There is no picture of this part." : "Drop an image here to inspect it.";
-  if (visible) load($("picture"), `${shown.overlay}?heat=${$("show-heat").checked}&outline=${$("show-outline").checked}`);
+  const layers = `heat=${$("show-heat").checked}&outline=${$("show-outline").checked}`;
+  if (visible) load($("picture"), `${shown.overlay}${shown.overlay.includes("?") ? "&" : "?"}${layers}`);
   $("why").hidden = !shown?.why;
   if (shown?.why) load($("why-picture"), shown.why);
 }
