@@ -18,7 +18,7 @@ from superad.line import registers
 from superad.line.registers import Holding, Input, Status
 from superad.support.arrays import Pixels
 
-SIZE, GOOD_IMAGES = 252, 20
+SIZE, GOOD_IMAGES = 252, 30
 PLAN = """\
 # The simulated line. For a real one, put its cameras and its PLC's address here.
 deadline_ms = 5000
@@ -160,4 +160,6 @@ def run_parts(plc: SimulatedPlc, cameras: Path) -> Iterator[str]:
         drawn = "a camera unplugged" if step.unplugged else step.defect or "good"
         gate = "accepts" if verdict == "pass" else "rejects"
         outcome = f"{verdict} ({reason})" if reason else verdict
-        yield f"{part_id}  job {step.job}, {metal}, {drawn}: {outcome}. The PLC {gate} it."
+        is_false_alarm = (drawn, verdict) == ("good", "fail")
+        hint = " That is a false alarm: mark it as good on the page." * is_false_alarm
+        yield f"{part_id}  job {step.job}, {metal}, {drawn}: {outcome}. The PLC {gate} it.{hint}"
