@@ -7,6 +7,7 @@ Usage: python benchmarks/line_run.py [TRIGGERS]
 """
 
 import json
+import re
 import socket
 import subprocess
 import sys
@@ -15,6 +16,7 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -30,7 +32,7 @@ TRIGGERS = int(sys.argv[1]) if sys.argv[1:] else 2000
 LESSON, CHANGEOVER, BROKER_DOWN, BROKER_UP, KILL, DROP_OUT, PLUG_IN = (
     round(share * TRIGGERS) for share in (0.05, 0.1, 0.2, 0.3, 0.25, 0.6, 0.61)
 )
-TIMED = 100
+TIMED = 200
 
 
 @contextmanager
@@ -110,7 +112,6 @@ def run(station, first_broker, port, stack):
             station.process.kill()
             station.start()
             assert station.plc.read()[Input.JOB] == job
-            (camera / f"{number}.png").unlink()  # That part has gone by.
         told[number] = station.inspect(number)
         if number > KILL and number % (TRIGGERS // 8) == 0:
             memory[number] = psutil.Process(station.process.pid).memory_info().rss // 10**6
@@ -128,16 +129,26 @@ def check(records, told, spoiled):
 
 
 def time_verdicts(station):
-    """In turns, with a pause in which the station stores its pictures."""
-    pairs, detector = [], products[2].detector
-    for number in range(TRIGGERS + 1, TRIGGERS + TIMED + 1):
+    """Against the station's own time for that predict, and against the library's, in turns."""
+
+    def spent_predicting():
+        metrics = station.client.get("/metrics").text
+        return float(re.search(r"superad_predict_seconds_sum (\S+)", metrics)[1])
+
+    ways = {"Modbus": station.inspect, "HTTP": lambda _: station.client.post("/api/trigger")}
+    times, detector = {way: [] for way in ways}, products[2].detector
+    for number, way in zip(range(TRIGGERS + 1, TRIGGERS + TIMED + 1), cycle(ways)):
         station.present(number, 2)
-        served = seconds(station.inspect, number)
-        time.sleep(0.03)
-        pairs.append((served, seconds(detector.predict, home / f"cameras/above/{number}.png")))
-    served, direct = 1000 * np.array(pairs).T
-    print(f"Median ms: PLC {np.median(served):.1f}, frame and predict {np.median(direct):.1f}")
-    print("Difference in ms, median and 95%:", np.quantile(served - direct, (0.5, 0.95)).round(1))
+        before, served = spent_predicting(), seconds(ways[way], number)
+        time.sleep(0.03)  # The station stores its pictures.
+        direct = seconds(detector.predict, home / f"cameras/above/{number}.png")
+        times[way].append((served, spent_predicting() - before, direct))
+    for way, rows in times.items():
+        served, own, direct = 1000 * np.array(rows).T
+        print(f"Trigger to verdict by {way}: median {np.median(served):.1f} ms")
+        for name, base in (("the station's predict", own), ("the library's predict", direct)):
+            middle, high = np.quantile(served - base, (0.5, 0.95))
+            print(f"  more than {name}: median {middle:.1f} ms, 95% {high:.1f} ms")
 
 
 with ExitStack() as stack:

@@ -16,7 +16,7 @@ from superad import Detector
 from superad.cli import run
 from superad.demo.flange import Flange
 from superad.imaging.drawing import encode_png
-from superad.station import server
+from superad.station import equipment, server
 
 # With these, a station would reach this machine's own service manager, broker or cameras.
 _OUTSIDE = ("NOTIFY_SOCKET", "SUPERAD_MQTT", "GENICAM_GENTL64_PATH")
@@ -99,6 +99,7 @@ def quick_station(kit, data, *arguments, **variables):
     with (
         mock.patch.dict(os.environ, environment(**variables), clear=True),
         mock.patch.object(Detector, "from_model", on_the_kits_engine),
+        mock.patch.object(equipment, "_LAST_READ_SECONDS", 0),
     ):
         with mock.patch.object(server, "run_station") as asked:
             assert run(["serve", *map(str, arguments), "--data", str(data), "--port", "0"]) == 0

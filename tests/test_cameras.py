@@ -44,14 +44,16 @@ def test_a_folder_gives_its_frames_in_order_of_name_and_none_twice(kit, tmp_path
         assert "no further image" in client.problem()
 
 
-def test_a_video_gives_its_next_frame_as_rgb(kit, tmp_path):
+def test_a_video_gives_its_next_frame_as_rgb_even_after_a_restart(kit, tmp_path):
     frames, path = (kit.bad(), kit.good()), tmp_path / "parts.avi"
     video = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"FFV1"), 10, (112, 112))
     for frame in frames:
         video.write(frame[..., ::-1])
     video.release()
     with quick_station(kit, tmp_path / "data", kit.model, "--camera", path) as client:
-        assert [client.trigger()["verdict"] for _ in range(3)] == ["fail", "pass", "error"]
+        assert client.trigger()["verdict"] == "fail"
+    with quick_station(kit, tmp_path / "data", kit.model, "--camera", path) as client:
+        assert [client.trigger()["verdict"] for _ in range(2)] == ["pass", "error"]
         stored = client.get(wait_for(lambda: client.listed()[-1]["original"], 20)).content
     assert np.array_equal(Image.open(io.BytesIO(stored)), frames[0])
 

@@ -5,6 +5,8 @@ import signal
 import struct
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from typing import get_args
 
 import pytest
@@ -150,17 +152,32 @@ def test_the_job_register_changes_over_and_another_job_is_never_inspected(line, 
 def test_a_kill_leaves_the_accepted_trigger_an_error_that_is_not_inspected_again(
     line, kit, tmp_path
 ):
-    os.mkfifo(camera_folder(tmp_path / "camera") / "never comes.png")
+    camera = camera_folder(tmp_path / "camera", kit.good())
+    os.mkfifo(camera / "2.png")  # This frame does not come before the kill.
     with line(run=lambda data, model, _, *flags: station(data, model, *flags)) as client:
-        Plc(client).write(0, 41)
-        client.process.send_signal(signal.SIGKILL)
-    (tmp_path / "camera/never comes.png").unlink()
-    with line(kit.good()) as client:
         plc = Plc(client)
-        assert plc.inspect(41) == INTERRUPTED
-        assert plc.inspect(42) == PASS
-        assert client.history("trigger", "verdict") == [(41, "error"), (42, "pass")]
+        assert plc.inspect(40) == PASS
+        plc.write(0, 41)
+        client.process.send_signal(signal.SIGKILL)
+    (camera / "2.png").unlink()
+    with line(kit.good(), kit.bad()) as client:
+        plc = Plc(client)
+        assert (plc.inspect(41), plc.inspect(42)) == (INTERRUPTED, DEFECT)
+        assert client.history("trigger", "image") == [(40, "1.png"), (41, ""), (42, "3.png")]
         assert "did not stop cleanly" in client.get("/health").json()["warnings"][0]
+
+
+def test_a_stop_finishes_the_accepted_part_and_refuses_the_next(line, kit):
+    with ExitStack() as running, ThreadPoolExecutor() as pool:
+        plc = Plc(running.enter_context(line(kit.bad())))
+        with held(Detector, "predict"):
+            plc.write(0, 1)
+            stopped = pool.submit(running.close)
+            wait_for(lambda: "online" not in plc.bits(), 20)
+            assert "busy" in plc.ask(Plc.HOLDING, 0, values=[2]).stderr
+        stopped.result()
+    with line() as client:
+        assert client.history("trigger", "verdict") == [(1, "fail")]
 
 
 def test_only_loopback_or_the_listed_addresses_are_served(line, kit, cli, tmp_path):

@@ -75,6 +75,7 @@ def test_a_failing_engine_and_a_run_of_errors_show_in_health_and_metrics(client,
     assert 'superad_errors_total{cause="engine"} 1' in client.get("/metrics").text
     client.inspect(kit.good())
     assert not client.problem()
+    assert "superad_predict_seconds_count 2" in client.get("/metrics").text
     for _ in range(5):
         client.inspect(b"no image")
     assert "last 5 parts" in client.problem()

@@ -2,11 +2,14 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from typing import TYPE_CHECKING
 
+from superad.errors import OutputError
 from superad.line.cameras.camera import Camera
-from superad.line.plan import Line
+from superad.line.cameras.replay import Position
+from superad.line.plan import CameraPlan, Line
+from superad.station.database import set_note
 from superad.station.pipeline import Pipeline
 from superad.station.plc import Plc
 from superad.station.schemas import CameraState, LineState, PlcState
@@ -17,6 +20,7 @@ if TYPE_CHECKING:
     from superad.station.publishing import Publisher
 
 _FIRST_CONNECTION_SECONDS = 10
+_POSITIONS = "positions"
 # At a stop, the PLC gets this long to read the last result.
 _LAST_READ_SECONDS = 0.25
 
@@ -24,8 +28,6 @@ _LAST_READ_SECONDS = 0.25
 class Equipment:
     def __init__(self, station: Station, pipeline: Pipeline, line: Line, queue: int) -> None:
         self._station, self._pipeline, self._line = station, pipeline, line
-        self.cameras = {plan.name: Camera(plan) for plan in line.cameras}
-        self.triggers = Triggers(station, pipeline, self.cameras, queue)
         self.publisher: Publisher | None = None
         self.plc_address: str | None = None
         if line.mqtt:
@@ -35,6 +37,10 @@ class Equipment:
             pipeline.outputs.append(lambda _: publisher.news.set())
         self.interrupted = station.history.recover()
         """The part that was being inspected when the last run ended abruptly."""
+        self._played = station.history.database.note(_POSITIONS) or {}
+        self.cameras = {plan.name: self._camera(plan) for plan in line.cameras}
+        pipeline.notes[_POSITIONS] = self._positions
+        self.triggers = Triggers(station, pipeline, self.cameras, queue)
         self._plc = line.modbus and Plc(station, pipeline, self.triggers, self.interrupted)
 
     @contextmanager
@@ -47,6 +53,8 @@ class Equipment:
             give_up = time.monotonic() + _FIRST_CONNECTION_SECONDS
             for camera in self.cameras.values():
                 camera.has_tried.wait(give_up - time.monotonic())
+            self._note_positions()
+            stack.callback(self._note_positions)
             self.triggers.is_online = True
             if self._plc and (plan := self._line.modbus):
                 from superad.line.modbus import serving
@@ -76,3 +84,17 @@ class Equipment:
             plc=plc,
             mqtt=self.publisher.state() if self.publisher else None,
         )
+
+    def _camera(self, plan: CameraPlan) -> Camera:
+        played = self._played.get(str(plan.source))
+        product = self.interrupted and self._station.store.products.get(self.interrupted.product)
+        missed = sum(view.camera == plan.name for view in product.views) if product else 0
+        return Camera(plan, Position(*played) if played else None, missed)
+
+    def _positions(self) -> dict[str, object]:
+        now = {str(c.plan.source): c.position for c in self.cameras.values() if c.position}
+        return {**self._played, **now}
+
+    def _note_positions(self) -> None:
+        with suppress(OutputError), self._station.history.database.transaction() as db:
+            set_note(db, _POSITIONS, self._positions())

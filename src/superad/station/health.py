@@ -30,6 +30,9 @@ class Monitor:
         self.seconds = Histogram(
             "superad_inspection_seconds", "From arrival to verdict", registry=self.registry
         )
+        self.predict_seconds = Histogram(
+            "superad_predict_seconds", "Decoding and judging one view", registry=self.registry
+        )
         # Prometheus sees no increase in a counter that first appears with the value 1.
         for product in products:
             for verdict in get_args(Verdict):

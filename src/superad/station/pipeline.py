@@ -36,8 +36,11 @@ class Pipeline:
         self.deadline_seconds = deadline_seconds
         self.outputs: list[Callable[[Inspection], None]] = []
         """Called with each verdict, in order. They must not wait for anything."""
+        self.notes: dict[str, Callable[[], object]] = {}
+        """What to store with each record, so that a restart can go on from there."""
         self._history, self._monitor = history, monitor
         self._repeats = Repeats(history.database.note("last frames") or {})
+        self.notes["last frames"] = lambda: self._repeats.last_frames
         self._inspectors = ThreadPoolExecutor(Detector.concurrency, "inspect")
         self._recorder = ThreadPoolExecutor(1, "record")
         self._painter = ThreadPoolExecutor(1, "pictures")
@@ -83,7 +86,9 @@ class Pipeline:
             return
         self._working_since[threading.get_ident()] = time.monotonic()
         try:
-            finding.set_result(examine(part, view, frame))
+            with self._monitor.predict_seconds.time():
+                found = examine(part, view, frame)
+            finding.set_result(found)
         finally:
             del self._working_since[threading.get_ident()]
 
@@ -114,7 +119,7 @@ class Pipeline:
     def _write(self, part: Part, findings: dict[str, Finding]) -> Inspection:
         views = {view: self._repeats.checked(part, found) for view, found in findings.items()}
         entry = part.entry(_too_late(views) if part.has_expired else views)
-        inspection = self._history.add(entry, {"last frames": self._repeats.last_frames})
+        inspection = self._history.add(entry, {name: get() for name, get in self.notes.items()})
         if part.claim_in_time() or entry.verdict == "error":
             return inspection
         # The deadline passed while the record was written, and the PLC may have been told so.

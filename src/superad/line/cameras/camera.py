@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from superad.line.cameras.device import Device
-from superad.line.cameras.replay import Folder, Video
+from superad.line.cameras.replay import Folder, Position, Video
 from superad.line.cameras.stream import Stream
 from superad.line.frames import CameraError, Frame, FrameError
 from superad.line.plan import CameraPlan
@@ -40,13 +40,14 @@ def settle(frame: Future[Frame], outcome: Outcome) -> None:
 
 
 class Camera:
-    def __init__(self, plan: CameraPlan) -> None:
-        self.plan = plan
+    def __init__(self, plan: CameraPlan, position: Position | None, missed: int) -> None:
+        """A recording goes on from `position`, after the frames of `missed` parts."""
+        self.plan, self._missed = plan, missed if plan.kind == "replay" else 0
         self.on_own_frame: Callable[[Camera, Outcome], object] = Camera.offer
         """Called for each frame that the camera's own line has triggered."""
         self.has_tried = threading.Event()
         """Set once the first attempt to connect has ended."""
-        self._device = _device_for(plan)
+        self._device = _device_for(plan, position)
         self._requests: deque[_Request] = deque()
         self._wake, self._stopping = threading.Event(), False
         self._lost: str | None = self._named("It is not connected yet.")
@@ -73,6 +74,10 @@ class Camera:
             return self._lost or self._named("It does not answer.")
         trouble, since = self._trouble
         return trouble if time.monotonic() < since + TROUBLE_SECONDS else None
+
+    @property
+    def position(self) -> Position | None:
+        return self._device.position if isinstance(self._device, Folder | Video) else None
 
     def request(self, since: float, until: float) -> Future[Frame]:
         request = _Request(since, until)
@@ -116,6 +121,10 @@ class Camera:
     def _serve(self) -> None:
         try:
             self._device.open()
+            while self._missed:
+                self._missed -= 1
+                with suppress(FrameError):
+                    self._device.take(0, 0)
             self._fail_requests()
             self._lost, self._due = None, math.inf
             self.has_tried.set()
@@ -180,11 +189,11 @@ class Camera:
         return f"Camera {self.plan.name}: {message}"
 
 
-def _device_for(plan: CameraPlan) -> Device:
+def _device_for(plan: CameraPlan, position: Position | None) -> Device:
     if plan.kind == "genicam":
         from superad.line.cameras.genicam import GenICam
 
         return GenICam(plan)
     if plan.kind == "replay":
-        return Folder(plan) if plan.is_folder else Video(plan)
+        return Folder(plan, position) if plan.is_folder else Video(plan, position)
     return Stream(plan)
