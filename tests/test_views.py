@@ -1,11 +1,15 @@
 """Several views of a part, and the file that describes a line."""
 
+import re
+from pathlib import Path
+
 import pytest
 from equipment import camera_folder
 from serving import quick_station
 from support import wait_for
 
 from superad.imaging.drawing import encode_png
+from superad.line.plan import read_line
 
 PLAN = """\
 deadline_ms = 20000
@@ -90,3 +94,12 @@ def test_a_mistake_in_the_plan_is_named_at_the_start(cli, tmp_path, plan, right,
     plan.write_text(plan.read_text("utf-8").replace(right, wrong), "utf-8")
     done = cli("serve", "--line", plan, "--data", tmp_path / "data", "--port", 0)
     assert (done.code, named in done.err, "s3cret" in done.err) == (2, True, False), done.err
+
+
+def test_the_manuals_plan_is_valid_and_is_logged_without_its_password(tmp_path):
+    manual = (Path(__file__).parents[1] / "docs/line.md").read_text("utf-8")
+    (tmp_path / "line.toml").write_text(re.search(r"```toml\n(.*?)```", manual, re.S)[1], "utf-8")
+    line = read_line(tmp_path / "line.toml", {"deadline_ms": 300})
+    assert ([each.kind for each in line.cameras], line.deadline_ms) == (["genicam", "usb"], 300)
+    assert "broker.example" in line.describe()
+    assert "PASSWORD" not in line.describe()
