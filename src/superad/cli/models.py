@@ -17,6 +17,7 @@ from superad.cli.options import (
     SettingsFlags,
     Switch,
 )
+from superad.cli.outputs import check_page_output, writing_model
 from superad.cli.terminal import say, show_table, showing_progress
 
 
@@ -46,17 +47,17 @@ def fit(
     from superad.imaging.labels.selection import select_defects, select_good
     from superad.reports.audit import render_audit
     from superad.reports.summary import describe
-    from superad.support.atomic import check_writable, write_file
+    from superad.support.atomic import write_file
 
-    for path in filter(None, (output, audit_page)):
-        check_writable(path)
-    images = select_good(good, folders, roi)
-    defects = select_defects(bad, folders) if bad else None
-    say(*images.lines, *(defects.lines + defects.notes if defects else []))
-    with showing_progress() as progress:
-        options = asdict(settings) | asdict(runtime)
-        detector = Detector.fit(images, roi=roi, bad=defects, progress=progress, **options)
-    detector.save(output, embed_weights=embed_weights)
+    check_page_output(audit_page, beside=output)
+    with writing_model(output) as target:
+        images = select_good(good, folders, roi)
+        defects = select_defects(bad, folders) if bad else None
+        say(*images.lines, *(defects.lines + defects.notes if defects else []))
+        with showing_progress() as progress:
+            options = asdict(settings) | asdict(runtime)
+            detector = Detector.fit(images, roi=roi, bad=defects, progress=progress, **options)
+        target.save(detector, embed_weights)
     say(*describe(detector.model), f"Wrote {output}.")
     if audit_page:
         write_file(audit_page, render_audit(detector.model))
@@ -85,6 +86,7 @@ def info(
     from superad.reports.summary import describe
     from superad.support.atomic import write_file
 
+    check_page_output(audit_page, beside=model)
     stored = read_model(model)
     say(f"{model}: model {stored.id}", *describe(stored))
     if audit_page:
@@ -125,10 +127,10 @@ def teach(
     images = select_good(good, folders) if good else None
     defects = select_defects(bad, folders) if bad else None
     say(*(line for each in (images, defects) if each for line in each.lines + each.notes))
-    before = Detector.load(model, **asdict(runtime))
-    with showing_progress() as progress:
+    with writing_model(output) as target, showing_progress() as progress:
+        before = Detector.load(model, **asdict(runtime))
         after = before.teach(good=images, bad=defects, who=who, why=why, progress=progress)
-    after.save(output)
+        target.save(after)
     say(*(describe_lesson(each) for each in after.model.lessons[len(before.model.lessons) :]))
     if after.threshold != before.threshold:
         say(f"The threshold went from {before.threshold:.4g} to {after.threshold:.4g}.")

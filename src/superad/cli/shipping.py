@@ -16,6 +16,7 @@ from superad.cli.options import (
     Port,
     RuntimeFlags,
 )
+from superad.cli.outputs import check_onnx_output
 from superad.cli.terminal import say, showing_progress
 from superad.errors import SettingsError
 from superad.support.extras import require_extra
@@ -149,6 +150,7 @@ def export(
     sides = re.fullmatch(r"([1-9]\d{0,5})[xX]([1-9]\d{0,5})", size or "")
     if size is not None and not sides:
         raise SettingsError(f"--size must be WIDTHxHEIGHT, such as 2448x2048, not {size!r}.")
+    check_onnx_output(output)
     detector = Detector.load(model, **asdict(runtime))
     with showing_progress() as progress:
         shape = (int(sides[2]), int(sides[1])) if sides else None
