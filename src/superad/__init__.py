@@ -16,7 +16,7 @@ from superad.errors import (
 
 if TYPE_CHECKING:
     from superad.detector import Detector
-    from superad.prediction import Prediction, Region
+    from superad.prediction import Prediction, Predictions, Region
 
 __all__ = [
     "DatasetError",
@@ -27,12 +27,18 @@ __all__ = [
     "ModelFileError",
     "OutputError",
     "Prediction",
+    "Predictions",
     "Region",
     "SettingsError",
     "SuperADError",
 ]
 # Imported on first use, so that `superad --help` need not wait for NumPy and OpenCV.
-_HOMES = {"Detector": "detector", "Prediction": "prediction", "Region": "prediction"}
+_HOMES = {
+    "Detector": "detector",
+    "Prediction": "prediction",
+    "Predictions": "prediction",
+    "Region": "prediction",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -1,21 +1,23 @@
 """Fit, predict, teach, save and load. Read this file first."""
 
+import dataclasses
 import os
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, overload
 
 from msgspec.structs import replace
 
 from superad.engines.backbones import find_backbone, own_normalisation
 from superad.engines.devices import open_engine
 from superad.engines.interface import Engine
-from superad.errors import LessonError, SettingsError
+from superad.errors import DatasetError, ImageError, LessonError, SettingsError
 from superad.imaging.decoding import ImageSource, decode
 from superad.imaging.depth import to_rgb
 from superad.imaging.labels.names import FolderNames
 from superad.imaging.labels.region import read_roi
 from superad.imaging.labels.selection import select_defects, select_good
-from superad.imaging.sources import ImageSources, Named
+from superad.imaging.sources import ImageSources, Named, is_several, stream_sources
 from superad.inspection.explain import explain
 from superad.inspection.judge import judge
 from superad.inspection.measure import Measurement, Scorer
@@ -26,9 +28,10 @@ from superad.learning.known_defects import place_thresholds
 from superad.model.file import backbone_of, read_model, with_weights, write_model
 from superad.model.learned import Label, Model
 from superad.model.presets import PRESETS
-from superad.prediction import Prediction
+from superad.prediction import Prediction, Predictions, not_inspected
 from superad.settings import Runtime, check_threshold, runtime_options, split_options
 from superad.support.arrays import Pixels
+from superad.support.prefetch import ahead
 from superad.support.progress import Progress
 
 
@@ -37,6 +40,8 @@ class Detector:
 
     concurrency = 2
     """How many images to inspect at once: one is read or written while the other is encoded."""
+    file: Path | None = None
+    """The file that it was loaded from, if its model is still that file's."""
 
     def __init__(self, model: Model, engine: Engine, runtime: Runtime) -> None:
         self.model, self.engine, self.runtime = model, engine, runtime
@@ -76,7 +81,9 @@ class Detector:
     @classmethod
     def load(cls, path: str | os.PathLike[str], **options: Any) -> "Detector":
         """Open a model file. The options are the fields of Runtime."""
-        return cls.from_model(read_model(Path(path)), **options)
+        detector = cls.from_model(read_model(Path(path)), **options)
+        detector.file = Path(path).absolute()
+        return detector
 
     @classmethod
     def from_model(cls, model: Model, **options: Any) -> "Detector":
@@ -92,9 +99,41 @@ class Detector:
     def threshold(self) -> float | None:
         return self.model.threshold
 
-    def predict(self, source: ImageSource, threshold: float | None = None) -> Prediction:
-        """Inspect a file, its bytes, a Pillow image or an RGB array, or raise an ImageError."""
+    @overload
+    def predict(  # type: ignore[overload-overlap]
+        self, source: ImageSource, threshold: float | None = None
+    ) -> Prediction: ...
+
+    @overload
+    def predict(self, source: ImageSources, threshold: float | None = None) -> Predictions: ...
+
+    def predict(self, source: Any, threshold: float | None = None) -> Prediction | Predictions:
+        """Inspect a file, its bytes, a Pillow image or an RGB array, or raise an ImageError.
+
+        For a folder, a list or a dict, it returns all that `predict_many` yields.
+        """
         check_threshold(threshold)
+        if not is_several(source):
+            return self._inspect(source, threshold)
+        if not len(predictions := Predictions(self.predict_many(source, threshold))):
+            raise DatasetError("No images were given.")
+        return predictions
+
+    def predict_many(
+        self, images: ImageSources, threshold: float | None = None
+    ) -> Iterator[Prediction]:
+        """A prediction for each image, in order. One that cannot be read is an `error`."""
+        check_threshold(threshold)
+
+        def inspect(image: Named) -> Prediction:
+            try:
+                return dataclasses.replace(self._inspect(image.source, threshold), name=image.name)
+            except ImageError as error:
+                return not_inspected(image.name, str(error))
+
+        return ahead(inspect, stream_sources(images), self.concurrency)
+
+    def _inspect(self, source: ImageSource, threshold: float | None) -> Prediction:
         image = self.read(source)
         return self.judge(image, self.measure(image), threshold)
 
@@ -126,11 +165,15 @@ class Detector:
         who: str | None = None,
         why: str | None = None,
         progress: Progress | None = None,
+        **folder_names: Any,
     ) -> "Detector":
         """A new detector that passes `good` and fails `bad`, or a LessonError that says why not."""
+        folders = FolderNames.take_from(folder_names)
+        if folder_names:
+            raise SettingsError(f"teach has no setting {next(iter(folder_names))!r}.")
         given: dict[Label, list[Named]] = {
-            "good": [] if good is None else select_good(good).images,
-            "defect": [] if bad is None else select_defects(bad).images,
+            "good": [] if good is None else select_good(good, folders).images,
+            "defect": [] if bad is None else select_defects(bad, folders).images,
         }
         lessons = [
             teaching.new_lesson(self.model, label, name, self.read(source), who, why)
@@ -143,11 +186,21 @@ class Detector:
 
     def with_threshold(self, threshold: float) -> "Detector":
         check_threshold(threshold)
-        if passed := self.model.defects_passed_at(threshold):
+        if at_risk := self.defects_at_risk(threshold):
             raise LessonError(
-                f"A threshold of {threshold:.3g} would pass the known defect {passed[0]}."
+                f"A threshold of {threshold:.4g} could pass the known defect {at_risk[0]}. Engines "
+                f"differ, so it must be at most {self.model.recipe.lessons.defect_margin:.0%} of "
+                "that defect's score."
             )
         return self._with(replace(self.model, threshold=float(threshold)))
+
+    def defects_at_risk(self, threshold: float) -> list[str]:
+        """The known defects that raising the threshold to this would pass, or nearly pass."""
+        if threshold <= (self.threshold or 0):
+            return []
+        # The last factor lets a threshold of exactly the margin through, however it was rounded.
+        margin = self.model.recipe.lessons.defect_margin * (1 + 1e-9)
+        return self.model.defects_passed_at(threshold / margin)
 
     def self_check(self) -> list[teaching.Check]:
         """Inspect the stored good samples and every lesson again."""
@@ -155,3 +208,11 @@ class Detector:
 
     def _with(self, model: Model) -> "Detector":
         return Detector(model, self.engine, self.runtime)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """An engine cannot be pickled, so the process that unpickles a detector starts its own."""
+        return _unpickle, (self.model, self.model.id, self.runtime), {"file": self.file}
+
+
+def _unpickle(model: Model, identity: str, runtime: Runtime) -> Detector:
+    return Detector.from_model(model.known_as(identity), **dataclasses.asdict(runtime))

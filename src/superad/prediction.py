@@ -1,9 +1,15 @@
-"""The answer for one image."""
+"""The answer for one image, or for several."""
 
+import base64
+import html
+import math
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, TypeAlias
 
-from superad.imaging.drawing import MASK_OUTLINE, shrink, with_heat, with_outline
+import numpy as np
+
+from superad.errors import ImageError
+from superad.imaging.drawing import MASK_OUTLINE, encode_jpeg, shrink, with_heat, with_outline
 from superad.support.arrays import Floats, Mask, Pixels
 
 Verdict: TypeAlias = Literal["pass", "fail", "error"]
@@ -43,7 +49,7 @@ class Region:
 @dataclass(frozen=True, eq=False)
 class Prediction:
     verdict: Verdict
-    """`error` only if the model has no threshold and none was given."""
+    """`error` if there is no threshold, or if this one of several images could not be read."""
     reason: Reason | None
     score: float
     threshold: float | None
@@ -58,6 +64,11 @@ class Prediction:
     sharpness: float = field(repr=False)
     warnings: tuple[str, ...] = ()
     error: str | None = None
+    name: str | None = None
+    """Which of several images this is."""
+
+    def __bool__(self) -> bool:
+        return self.passed
 
     @property
     def passed(self) -> bool:
@@ -65,12 +76,16 @@ class Prediction:
 
     def overlay(self, longest: int = 4096) -> Pixels:
         """The image with its heat map and the mask's outline, at most `longest` pixels long."""
+        if not self.image.size:
+            raise ImageError(str(self.error))
         scale = self.threshold or max(self.score, 1e-6)
         heated = with_heat(shrink(self.image, longest), self.anomaly_map, scale)
         return with_outline(heated, self.mask, MASK_OUTLINE) if self.regions else heated
 
     def to_dict(self) -> dict[str, Any]:
         """Everything but the pictures, ready for JSON."""
+        if not self.image.size:
+            return error_dict(str(self.error))
         return {
             "verdict": self.verdict,
             "reason": self.reason,
@@ -80,6 +95,53 @@ class Prediction:
             "warnings": list(self.warnings),
             "error": self.error,
         }
+
+    def _repr_html_(self) -> str:
+        """What a notebook shows."""
+        facts = [self.name, self.reason, self.error, *self.warnings]
+        picture = ""
+        if self.image.size:
+            limit = f", threshold {self.threshold:.4g}" if self.threshold else ""
+            facts.insert(2, f"score {self.score:.4g}{limit}")
+            content = base64.b64encode(encode_jpeg(self.overlay(640))).decode()
+            picture = f'<br><img alt="The heat map" src="data:image/jpeg;base64,{content}">'
+        text = html.escape("; ".join(filter(None, facts)))
+        return f"<p><b>{self.verdict.upper()}</b> {text}{picture}</p>"
+
+
+class Predictions(tuple[Prediction, ...]):
+    """The answers for several images. Unlike a plain tuple, it is true only if all passed."""
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    @property
+    def passed(self) -> bool:
+        return len(self) > 0 and all(self)
+
+    def _repr_html_(self) -> str:
+        rejects = [each for each in self if not each]
+        shown = "".join(each._repr_html_() for each in rejects[:12])
+        more = "<p>Only the first 12 rejects are shown.</p>" * (len(rejects) > 12)
+        return f"<p>{len(self) - len(rejects)} of {len(self)} passed.</p>{shown}{more}"
+
+
+def not_inspected(name: str, error: str) -> Prediction:
+    """Its arrays are empty. Its score is infinite, so that no threshold passes it."""
+    return Prediction(
+        verdict="error",
+        reason=None,
+        score=math.inf,
+        threshold=None,
+        regions=(),
+        anomaly_map=np.zeros((0, 0), np.float32),
+        mask=np.zeros((0, 0), bool),
+        image=np.zeros((0, 0, 3), np.uint8),
+        brightness=math.nan,
+        sharpness=math.nan,
+        error=error,
+        name=name,
+    )
 
 
 def error_dict(message: str) -> dict[str, Any]:

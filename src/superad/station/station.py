@@ -112,7 +112,7 @@ class Station:
             parts=len(recent),
             rejected_now=rejected(served.detector.threshold or 0),
             rejected=rejected(threshold),
-            known_defects_passed=served.detector.model.defects_passed_at(threshold),
+            known_defects_passed=served.detector.defects_at_risk(threshold),
         )
 
     def self_check(self) -> SelfCheck:
