@@ -83,7 +83,6 @@ def run_station(line: Line, options: Options, say: Callable[..., None]) -> None:
     with stopping_cleanly(), running(line, options) as started:
         say(*started.greeting())
         started.serve()
-    say("Stopped.")
 
 
 @contextmanager
