@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -56,6 +56,9 @@ def writing_model(path: Path) -> Iterator[ModelOutput]:
     try:
         yield ModelOutput(path)
     finally:
+        # filelock starts again if the file that it has locked is gone, so none need stay behind.
+        with suppress(OSError):
+            Path(lock.lock_file).unlink()
         lock.release()
 
 
