@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from safetensors.numpy import save_file
-from support import save
+from support import results, save
 
 from superad.cli import run
 from superad.model.file import read_model
@@ -20,6 +20,7 @@ def test_two_lessons_at_once_are_both_kept(tmp_path, kit):
     assert list(codes) == [0, 0]
     lessons = read_model(tmp_path / kit.model.name).lessons
     assert sorted(each.picture.name for each in lessons) == images
+    assert not list(tmp_path.glob(".*"))
 
 
 @pytest.mark.parametrize(
@@ -51,3 +52,43 @@ def test_an_empty_file_or_a_broken_model_can_be_replaced(tmp_path, cli, kit, kep
     photo = save(tmp_path / "p.png", kit.good())
     assert cli("teach", kit.model, "--good", photo, "-o", target).code == 0
     assert len(read_model(target).lessons) == 1
+
+
+def pictures_of(folder):
+    """The pictures that lie in a result folder, and those that its results name."""
+    there = {
+        f"{p.parent.name}/{p.name}" for p in folder.glob("*/*") if p.suffix in (".png", ".jpg")
+    }
+    return there, {line[kind] for line in results(folder) for kind in ("mask", "overlay")}
+
+
+def test_a_used_folder_holds_only_this_run_and_loses_no_result(tmp_path, cli, kit):
+    first, second, both = (save(tmp_path / f"{n}.png", kit.bad()) for n in ("1", "2", "both"))
+    out, earlier = tmp_path / "out", tmp_path / "out/earlier-results/001"
+    cli("predict", kit.model, first, both, "-o", out)
+    old = results(out)
+    assert f"moved to {earlier}" in cli("predict", kit.model, second, both, "-o", out).out
+    assert [line["image"] for line in results(out)] == [str(second), str(both)]
+    assert results(earlier) == old[:1]
+    assert str(first) in (earlier / "results.csv").read_text("utf-8")
+    for folder in (out, earlier):
+        there, named = pictures_of(folder)
+        assert there == named
+    assert "moved" not in cli("predict", kit.model, second, both, "-o", out).out
+
+
+@pytest.mark.parametrize("missing", ["images", "model"])
+def test_a_run_that_cannot_start_leaves_no_old_pass(tmp_path, cli, kit, missing):
+    out, earlier = tmp_path / "out", tmp_path / "out/earlier-results/001"
+    given = {"model": kit.model, "images": save(tmp_path / "a.png", kit.good())}
+    cli("predict", *given.values(), "-o", out)
+    done = cli("predict", *(given | {missing: tmp_path / "none"}).values(), "-o", out)
+    assert (done.code, str(earlier) in done.err) == (2, True)
+    assert not [*out.glob("results.*"), *out.glob("masks/*.png")]
+    assert "1 file(s) kept" in cli("predict", *given.values(), "-o", earlier).out
+
+
+def test_somebody_elses_table_is_not_replaced(tmp_path, cli, kit):
+    (tmp_path / "results.csv").write_bytes(b"mine")
+    assert cli("predict", kit.model, save(tmp_path / "a.png", kit.good()), "-o", tmp_path).code == 2
+    assert (tmp_path / "results.csv").read_bytes() == b"mine"

@@ -1,7 +1,5 @@
 """What happens to one file of a batch, whichever machine does it."""
 
-import os
-import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -11,8 +9,8 @@ from superad.errors import ImageError
 from superad.imaging.decoding import out_of_memory
 from superad.imaging.drawing import encode_jpeg, encode_map, encode_mask
 from superad.prediction import error_dict
+from superad.reports.folders import picture_stem
 from superad.support.atomic import write_file
-from superad.support.fingerprint import fingerprint
 from superad.support.memory import is_out_of_memory
 
 Record: TypeAlias = dict[str, Any]
@@ -48,7 +46,7 @@ class Job:
         prediction = detector.predict(path, threshold=self.threshold)
 
         def keep(kind: str, suffix: str, content: bytes) -> None:
-            names[kind] = f"{PICTURE_FOLDERS[kind]}/{_output_stem(path)}{suffix}"
+            names[kind] = f"{PICTURE_FOLDERS[kind]}/{picture_stem(path)}{suffix}"
             write_file(self.output / names[kind], content)
 
         if prediction.verdict != "error":  # An empty mask would say that the part is good.
@@ -59,9 +57,3 @@ class Job:
         if self.explain and prediction.reason == "defect":
             keep("why", ".jpg", encode_jpeg(detector.explain(prediction)))
         return prediction.to_dict() | names
-
-
-def _output_stem(path: Path) -> str:
-    """Readable, legal on every file system, and different for a/1.png, b/1.png and a/1.jpg."""
-    readable = re.sub(r"[^\w-]+", "_", path.stem)[:48].lstrip("-")
-    return f"{readable}-{fingerprint(os.path.abspath(path))[:12]}"

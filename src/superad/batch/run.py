@@ -25,6 +25,8 @@ class BatchSummary:
     resumed: int
     first_errors: list[str]
     warned: int
+    earlier: Path | None
+    """Where the results of an earlier run in the same folder went."""
 
 
 def local_workers(detector: Detector) -> Workers:
@@ -49,4 +51,5 @@ def run_batch(
     errors = (record["error"] for record in folder.records() if record["error"])
     warned = sum(bool(record["warnings"]) for record in folder.records())
     resumed = len(images) - len(remaining)
-    return BatchSummary(verdicts, resumed, list(islice(errors, ERRORS_SHOWN)), warned)
+    first_errors = list(islice(errors, ERRORS_SHOWN))
+    return BatchSummary(verdicts, resumed, first_errors, warned, folder.earlier)
