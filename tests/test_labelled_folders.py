@@ -265,4 +265,6 @@ def test_fit_on_a_data_sets_root_learns_no_defect_and_prints_each_folder(tmp_pat
     assert Detector.load(model).model.good_set.count == 5
     done = cli("evaluate", model, data, "-o", tmp_path / "report", *flag)
     assert "ground_truth: 1 mask" in done.out
-    assert json.loads((tmp_path / "report/metrics.json").read_bytes())["recall"]["value"] == 1
+    metrics = json.loads((tmp_path / "report/metrics.json").read_bytes())
+    assert (len(metrics["seen_at_fit"]), len(metrics["taught"])) == (5, 1)
+    assert (done.code, "No image was left to test" in done.out) == (1, True)

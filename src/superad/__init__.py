@@ -16,6 +16,7 @@ from superad.errors import (
 
 if TYPE_CHECKING:
     from superad.detector import Detector
+    from superad.evaluation.validation import Validation, evaluate
     from superad.prediction import Prediction, Predictions, Region
 
 __all__ = [
@@ -31,6 +32,8 @@ __all__ = [
     "Region",
     "SettingsError",
     "SuperADError",
+    "Validation",
+    "evaluate",
 ]
 # Imported on first use, so that `superad --help` need not wait for NumPy and OpenCV.
 _HOMES = {
@@ -38,6 +41,8 @@ _HOMES = {
     "Prediction": "prediction",
     "Predictions": "prediction",
     "Region": "prediction",
+    "Validation": "evaluation.validation",
+    "evaluate": "evaluation.validation",
 }
 
 

@@ -47,22 +47,28 @@ def predict(
         ray: Spread the work over a Ray cluster: its address, or local.
     """
     from superad.batch.job import Job
+    from superad.batch.results import vacate
     from superad.batch.run import local_workers, run_batch
     from superad.detector import Detector
     from superad.imaging.finding import require_images
     from superad.model.file import read_model
 
-    check_threshold(threshold)
-    found, stored = require_images(images), read_model(model)
-    if ray:
-        require_extra("ray", "--ray")
-        from superad.batch.cluster import ray_workers
+    job = Job(output, threshold, save_maps, explain, decimal_comma)
+    try:
+        check_threshold(threshold)
+        found, stored = require_images(images), read_model(model)
+        if ray:
+            require_extra("ray", "--ray")
+            from superad.batch.cluster import ray_workers
 
-        workers = ray_workers(ray, model, stored.id, runtime)
-    else:
-        workers = local_workers(Detector.from_model(stored, **asdict(runtime)))
+            workers = ray_workers(ray, model, stored.id, runtime)
+        else:
+            workers = local_workers(Detector.from_model(stored, **asdict(runtime)))
+    except Exception:
+        # A script that overlooks the exit code must not read an old `pass` as this run's.
+        complain(*_moved(vacate(job)))
+        raise
     with showing_progress() as progress:
-        job = Job(output, threshold, save_maps, explain, decimal_comma)
         done = run_batch(job, stored.id, found.images, workers, progress)
     complain(*found.notes, *done.first_errors)
     counts = ", ".join(f"{done.verdicts[each]} {each}" for each in ("pass", "fail", "error"))
@@ -73,7 +79,12 @@ def predict(
     }
     say(f"{counts}. See {output / 'results.csv'}.")
     say(*(f"{count} file(s) {note}." for note, count in notes.items() if count))
+    say(*_moved(done.earlier))
     return int(done.verdicts["error"] > 0)
+
+
+def _moved(earlier: Path | None) -> list[str]:
+    return [f"The results of an earlier run were moved to {earlier}."] if earlier else []
 
 
 def evaluate(
@@ -86,7 +97,7 @@ def evaluate(
     folders: FolderFlags = DEFAULT_FOLDERS,
     runtime: RuntimeFlags = DEFAULT_RUNTIME,
 ) -> int:
-    """Measure a model on labelled images, and write a report.
+    """Measure a model on labelled images, and write a validation record.
 
     Args:
         category: A folder with good/ and bad/ in it, a category in the MVTec AD layout, or images
@@ -107,27 +118,19 @@ def evaluate_and_report(
     *notes: str,
     folders: FolderNames = DEFAULT_FOLDERS,
 ) -> int:
-    from superad.evaluation.evaluate import check_masks, evaluate
-    from superad.evaluation.report import caveats, write_report
     from superad.evaluation.tables import COLUMNS
-    from superad.imaging.labels.folders import labelled_images
-    from superad.imaging.labels.surroundings import read_tree
+    from superad.evaluation.validation import validate
     from superad.reports.html import percent
     from superad.support.atomic import check_writable
 
-    listing = labelled_images(read_tree(category, folders))
-    samples, lines = listing.samples, listing.lines() + listing.notes
-    say(*lines)
     check_writable(output / "report.html")
     with showing_progress() as progress:
-        check_masks(samples, detector.runtime.max_pixels, progress)
-        evaluation = evaluate(detector, samples, threshold, progress)
-    figures = write_report(
-        output, category.resolve().name, detector.model, evaluation, notes, lines
-    )
+        validation = validate(detector, category, folders, threshold, progress, say)
+    validation.save(output, notes)
+    evaluation, figures = validation.evaluation, validation.metrics
     complain(*evaluation.errors)
     say("", *(f"{name:18}{percent(get(figures)):>6}" for name, get in COLUMNS.items()), "")
     if (boxes := figures["boxes_hit"])["total"]:
         say(f"The mask reaches into {boxes['count']} of {boxes['total']} boxes.")
-    say(*caveats(evaluation), f"Open {output / 'report.html'}")
-    return int(bool(evaluation.errors))
+    say(*validation.notes, f"Open {output / 'report.html'}")
+    return int(bool(evaluation.errors) or not evaluation.overall.outcomes)

@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,8 @@ from superad.detector import Detector
 from superad.errors import ImageError
 from superad.evaluation.image_metrics import auroc, class_f1, rate
 from superad.evaluation.pixel_metrics import PixelCounts
+from superad.evaluation.provenance import Provenance
+from superad.evaluation.seen import SeenImages
 from superad.imaging.decoding import decode
 from superad.imaging.drawing import TRUTH_OUTLINE, encode_jpeg, shrink, with_outline
 from superad.imaging.labels.samples import Sample
@@ -84,19 +86,25 @@ class Tally:
 class Evaluation:
     threshold: float | None
     has_masks: bool
+    provenance: Provenance
     overall: Tally = field(default_factory=Tally)
     by_lighting: dict[str, Tally] = field(default_factory=lambda: defaultdict(Tally))
     errors: list[str] = field(default_factory=list)
     """Images that could not be inspected. No figure includes them."""
     seen_at_fit: list[str] = field(default_factory=list)
+    taught: list[str] = field(default_factory=list)
+    """The images that the model was fitted on, and was taught. No figure includes them."""
     boxed: list[str] = field(default_factory=list)
     unlabelled: list[str] = field(default_factory=list)
     """Defective images with boxes, and those with no label at all. No pixel figure has them."""
     examples: dict[str, list[Example]] = field(default_factory=lambda: defaultdict(list))
     """The worst `missed` defects and `false_alarms`, and the `caught` defects that came closest."""
 
+    def record(self) -> dict[str, Any]:
+        """The part of metrics.json that says what was measured, and when."""
+        return {"record": asdict(self.provenance)}
+
     def metrics(self) -> dict[str, Any]:
-        """The content of metrics.json."""
         figures = self.overall.figures()
         if self.threshold is None:
             figures["seg_f1"] = None
@@ -107,6 +115,7 @@ class Evaluation:
             "by_lighting": {name: tally.figures() for name, tally in self.by_lighting.items()},
             "errors": self.errors,
             "seen_at_fit": self.seen_at_fit,
+            "taught": self.taught,
             "labelled_with_boxes": self.boxed,
             "without_labels": self.unlabelled,
             "images": [vars(outcome) for outcome in self.overall.outcomes],
@@ -131,7 +140,8 @@ def evaluate(
 ) -> Evaluation:
     """`predict` stands in for the detector's own, for a caller that keeps or alters images."""
     has_masks = any(each.defect and each.is_outlined for each in samples)
-    result = Evaluation(threshold or detector.threshold, has_masks)
+    result = Evaluation(threshold or detector.threshold, has_masks, Provenance.of(detector))
+    seen = SeenImages(detector.model)
 
     def inspect(sample: Sample) -> Prediction | ImageError:
         try:
@@ -143,6 +153,8 @@ def evaluate(
     for sample, prediction in zip(track(samples, STEP, progress), predictions, strict=True):
         if isinstance(prediction, ImageError):
             result.errors.append(str(prediction))
+        elif how := seen.how(prediction.image):
+            (result.taught if how == "taught" else result.seen_at_fit).append(str(sample.image))
         else:
             _add(result, detector, sample, prediction)
     return result
@@ -165,8 +177,6 @@ def _add(result: Evaluation, detector: Detector, sample: Sample, prediction: Pre
             tally.boxes_hit += [bool(mask[box.window(mask.shape)].any()) for box in sample.boxes]
         if result.has_masks and has_pixel_truth:
             tally.pixels.add(prediction.anomaly_map, mask, truth)
-    if detector.model.was_fitted_on(prediction.image):
-        result.seen_at_fit.append(name)
     if sample.defect or prediction.verdict == "fail":
         _offer_example(result, detector, outcome, prediction, truth)
 

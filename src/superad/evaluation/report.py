@@ -1,4 +1,4 @@
-"""Write an evaluation as metrics.json and one self-contained report.html."""
+"""Write an evaluation as metrics.json and as report.html, a self-contained validation record."""
 
 import json
 from collections.abc import Sequence
@@ -7,6 +7,7 @@ from typing import Any
 
 from superad.evaluation import charts
 from superad.evaluation.evaluate import Evaluation
+from superad.evaluation.thresholds import check_promise, threshold_rows, threshold_table
 from superad.imaging.drawing import CALM, HOT
 from superad.model.learned import Model
 from superad.reports.html import render
@@ -22,17 +23,19 @@ def write_report(
     notes: Sequence[str] = (),
     folders: Sequence[str] = (),
 ) -> dict[str, Any]:
-    """Returns the metrics that it wrote. `folders` gives each folder's role and count."""
-    metrics = evaluation.metrics()
+    """Returns the figures that it wrote. `folders` gives each folder's role and count."""
+    metrics, provenance = figures_of(model, evaluation), evaluation.provenance
     page = render(
         "report.html",
-        title=f"superad report: {name}",
-        subtitle=f"The {model.settings.recipe} recipe with {model.backbone.name}, "
-        f"on {len(evaluation.overall.outcomes)} test images.",
+        title=f"superad validation record: {name}",
+        subtitle=f"Model {model.id}, on {len(evaluation.overall.outcomes)} test images.",
+        footer=f"superad model {model.id}, {provenance.date[:10]}",
+        facts=provenance.of_the_model() | provenance.of_the_run(),
         notes=[*notes, *caveats(evaluation)],
         promise=promise(model) if evaluation.threshold == model.threshold else "",
         folders=folders,
         m=metrics,
+        thresholds=threshold_table(model, metrics["thresholds"]),
         histogram=charts.histogram(evaluation.overall, evaluation.threshold),
         curves=charts.curves(evaluation.overall),
         examples=evaluation.examples,
@@ -40,8 +43,17 @@ def write_report(
         hot=HOT,
     )
     write_file(folder / "report.html", page)
-    write_file(folder / "metrics.json", json.dumps(metrics, indent=1, allow_nan=False))
+    content = json.dumps(metrics | evaluation.record(), indent=1, allow_nan=False)
+    write_file(folder / "metrics.json", content)
     return metrics
+
+
+def figures_of(model: Model, evaluation: Evaluation) -> dict[str, Any]:
+    metrics = evaluation.metrics()
+    return metrics | {
+        "promise": check_promise(model, evaluation.threshold, metrics["false_reject_rate"]),
+        "thresholds": threshold_rows(model, evaluation, model.threshold),
+    }
 
 
 def caveats(evaluation: Evaluation) -> list[str]:
@@ -61,9 +73,20 @@ def caveats(evaluation: Evaluation) -> list[str]:
             f"{len(boxed)} defective image(s), such as {boxed[0]}, are labelled with boxes. A box "
             "does not say which pixels are defective, so they are in no pixel figure."
         )
-    if seen := evaluation.seen_at_fit:
-        notes.append(
-            f"{len(seen)} test image(s), such as {seen[0]}, were also used to fit the model. "
-            "The figures are better than new parts will give."
-        )
+    return notes + left_out(evaluation)
+
+
+def left_out(evaluation: Evaluation) -> list[str]:
+    uses = {
+        "used to fit the model": evaluation.seen_at_fit,
+        "taught to the model": evaluation.taught,
+    }
+    notes = [
+        f"{len(names)} image(s), such as {names[0]}, were also {use}. They cannot test it, and "
+        "were left out of every figure."
+        for use, names in uses.items()
+        if names
+    ]
+    if not evaluation.overall.outcomes:
+        notes.append("No image was left to test. Give images that the model has not seen.")
     return notes
