@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 
 from cyclopts import App, CycloptsError, Parameter
 
-from superad.cli import demo, inspecting, models, research, shipping
+from superad.cli import deciding, demo, inspecting, models, research, shipping
 from superad.cli.terminal import complain
 from superad.errors import LessonError, SuperADError
 from superad.support.memory import is_out_of_memory
@@ -27,6 +27,8 @@ COMMANDS: tuple[Callable[..., int | None], ...] = (
     inspecting.evaluate,
     models.info,
     models.teach,
+    deciding.threshold,
+    deciding.compare,
     *shipping.COMMANDS,
     research.benchmark,
     research.mvtec_ad2,

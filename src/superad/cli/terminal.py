@@ -28,11 +28,15 @@ def complain(*lines: str) -> None:
     sys.stderr.writelines(f"{printable(line)}\n" for line in lines)
 
 
-def show_table(title: str, header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+def show_table(
+    title: str, header: Sequence[str], rows: Sequence[Sequence[str]], ends_in_text: bool = False
+) -> None:
     """Columns are never cut to the terminal's width, which would hide figures."""
     table = [[printable(cell) for cell in row] for row in (header, *rows)]
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     say("", title)
+    if ends_in_text:
+        widths[-1] = 0
     for name, *cells in table:
         say("  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]))
 
