@@ -6,7 +6,10 @@ import itertools
 import json
 import pickle
 import re
+import runpy
+from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
@@ -99,3 +102,23 @@ def test_a_threshold_keeps_its_margin_below_a_known_defect(kit):
     for share in (0.9999, margin + 0.001):
         with pytest.raises(LessonError, match="known defect dot"):
             taught.with_threshold(share * score)
+
+
+def test_the_manuals_examples_run_and_its_camera_loop_judges_a_video(
+    tmp_path, kit, monkeypatch, capsys
+):
+    manual = (Path(__file__).parents[1] / "docs/python.md").read_text("utf-8")
+    monkeypatch.chdir(tmp_path)
+    kit.detector.save("part.superad")
+    for name in ("new/0.png", "labelled/bad/0.png"):
+        save(Path(name), kit.bad())
+    video = cv2.VideoWriter("parts.avi", cv2.VideoWriter.fourcc(*"FFV1"), 5, (112, 112))
+    for frame in (kit.good(), kit.bad(), kit.good()):
+        video.write(cv2.cvtColor(frame, cv2.COLOR_RGB2BGR))
+    video.release()
+    Path("all.py").write_text("".join(re.findall("```python\n(.*?)```", manual, re.S)), "utf-8")
+    runpy.run_path("all.py")
+    one, many, *loop, measured = capsys.readouterr().out.splitlines()
+    assert (one.split()[:2], many.split()[1]) == (["Reject:", "defect"], "fail")
+    assert loop == ["accept", "reject: defect", "accept"]
+    assert measured.startswith("1.0 None")
