@@ -10,6 +10,7 @@ from PyInstaller.utils.hooks import (
 # These packages import their parts by name, on first use.
 hiddenimports = [
     "superad.detector",
+    "superad.evaluation.validation",
     "superad.prediction",
     "openvino",
     "huggingface_hub.file_download",
