@@ -17,6 +17,7 @@ from superad.method.thresholds import promised_rate, threshold_for
 from superad.model.learned import Model
 from superad.reports.summary import expected_rejects
 
+_HELD_OUT = "Fit's good images rejected"
 RATES = (0.001, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2)
 # Suggested thresholds are rounded as they are shown, so that typing one in gives its row.
 _UP, _DOWN = (Context(4, rounding) for rounding in (ROUND_CEILING, ROUND_FLOOR))
@@ -73,7 +74,7 @@ def threshold_rows(model: Model, evaluation: Evaluation | None, stored: float | 
 
 def threshold_table(model: Model, rows: Sequence[Row]) -> Table:
     columns = {
-        "Fit's good images rejected": [row["held_out_rejected"] for row in rows],
+        _HELD_OUT: [row["held_out_rejected"] for row in rows],
         "Good parts rejected": [row["false_reject_rate"] for row in rows],
         "Defects caught": [row["recall"] for row in rows],
     }
@@ -82,14 +83,12 @@ def threshold_table(model: Model, rows: Sequence[Row]) -> Table:
         [f"{row['threshold']:.4g}", *map(counted, rates), "; ".join(row["notes"])]
         for row, *rates in zip(rows, *shown.values(), strict=True)
     ]
-    note = "Each of the fit's good images was scored without itself."
-    if shown.keys() - {"Fit's good images rejected"}:
-        note += " A threshold that is chosen on these test images must be proved on others."
+    notes = ["Each of the fit's good images was scored without itself."] * (_HELD_OUT in shown)
+    if shown.keys() - {_HELD_OUT}:
+        notes.append("A threshold that is chosen on these test images must be proved on others.")
     if model.settings.min_area:
-        note += (
-            " Except at the threshold in use, the counts ignore --min-area, which lets more pass."
-        )
-    return Table("Thresholds", ["Threshold", *shown, "Note"], cells, note)
+        notes.append("Only the row in use allows for --min-area, which lets more parts pass.")
+    return Table("Thresholds", ["Threshold", *shown, "Note"], cells, " ".join(notes))
 
 
 def counted(share: Rate) -> str:
