@@ -131,6 +131,21 @@ def test_a_pass_that_the_disk_makes_late_is_an_error_for_good(kit, tmp_path):
         assert wait_for(lambda: client.history("verdict", "cause")) == [("error", "deadline")]
 
 
+def test_a_kill_before_a_late_pass_is_overruled_leaves_no_pass(kit, tmp_path, cli):
+    with quick_station(kit, tmp_path / "data", kit.model, "--deadline-ms", 700) as client:
+        assert client.inspect(kit.good()).json()["verdict"] == "pass"
+        assert cli("backup", tmp_path / "data", "-o", tmp_path / "in time").code == 0
+        with held(History, "overrule") as overruling:
+            with held(History, "add"):
+                assert client.inspect(kit.good()).status_code == 503
+            assert overruling.wait(20)
+            # This copy is what a kill at this moment would leave.
+            assert cli("backup", tmp_path / "data", "-o", tmp_path / "killed").code == 0
+    for name, late in (("in time", []), ("killed", [("error", "interrupted")])):
+        with quick_station(kit, tmp_path / name, kit.model) as client:
+            assert client.history("verdict", "cause") == [("pass", None), *late]
+
+
 def test_fields_and_reasons_of_a_later_release_break_no_record(client, kit):
     def to_dict(self, real=Prediction.to_dict):
         plain = real(self) | {"reason": "new", "pose": {"x": 1, "y": 2, "degrees": 3}, "more": 4}

@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict
 from datetime import datetime
@@ -41,8 +41,13 @@ class History:
         self._overruled: dict[int, Entry] = {}
         """Verdicts that could not be written. The next record takes them along."""
 
-    def add(self, entry: Entry, notes: Mapping[str, object]) -> Inspection:
-        """The record and the notes are on the disk when this returns."""
+    def add(
+        self, entry: Entry, notes: Mapping[str, object], unless_confirmed: Entry | None = None
+    ) -> Inspection:
+        """The record and the notes are on the disk when this returns.
+
+        If the station dies before `confirm`, `recover` puts `unless_confirmed` in its place.
+        """
         row = {key: getattr(entry, key) for key in ("part_id", "product", "source", "trigger")}
         if entry.trigger:
             notes = {**notes, "last trigger": entry.trigger}
@@ -51,15 +56,22 @@ class History:
             _write_views(db, number, entry)
             if entry.watched:
                 add_watched(db, *entry.watched)
-            for name, value in {**notes, "unfinished": None}.items():
+            doubt = unless_confirmed and (number, asdict(unless_confirmed))
+            for name, value in {**notes, "unfinished": None, "unconfirmed": doubt}.items():
                 set_note(db, name, value)
         return self._inspections("WHERE id = ?", number)[0]
+
+    def confirm(self, still_holds: Callable[[], bool]) -> None:
+        """`still_holds` is asked after any wait for the database, and no sync follows it."""
+        with self.database.transaction(durable=False) as db:
+            if still_holds():
+                set_note(db, "unconfirmed", None)
 
     def overrule(self, number: int, entry: Entry) -> Inspection:
         """Give another verdict to a record that is not final yet."""
         self._overruled[number] = entry
-        with self._correcting():
-            pass
+        with self._correcting() as db:
+            set_note(db, "unconfirmed", None)
         return self._inspections("WHERE id = ?", number)[0]
 
     def begin(self, entry: Entry) -> None:
@@ -68,6 +80,8 @@ class History:
             set_note(db, "unfinished", asdict(entry))
 
     def recover(self) -> Inspection | None:
+        if unconfirmed := self.database.note("unconfirmed"):
+            self.overrule(*msgspec.convert(unconfirmed, tuple[int, Entry]))
         if not (unfinished := self.database.note("unfinished")):
             return None
         inspection = self.add(msgspec.convert(unfinished, Entry), {})

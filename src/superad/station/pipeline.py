@@ -12,6 +12,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import partial
 
 from superad.detector import Detector
+from superad.errors import OutputError
 from superad.line.frames import Frame
 from superad.station.entries import ViewEntry
 from superad.station.examining import Finding, examine
@@ -119,7 +120,16 @@ class Pipeline:
     def _write(self, part: Part, findings: dict[str, Finding]) -> Inspection:
         views = {view: self._repeats.checked(part, found) for view, found in findings.items()}
         entry = part.entry(_too_late(views) if part.has_expired else views)
-        inspection = self._history.add(entry, {name: get() for name, get in self.notes.items()})
+        notes = {name: get() for name, get in self.notes.items()}
+        # A disk that hangs makes the verdict late, and may well get the station killed too.
+        can_be_late = entry.verdict != "error" and part.deadline < math.inf
+        unless_confirmed = part.entry(_interrupted(part)) if can_be_late else None
+        inspection = self._history.add(entry, notes, unless_confirmed)
+        if can_be_late:
+            try:
+                self._history.confirm(lambda: not part.has_expired)
+            except OutputError:
+                return self._history.overrule(inspection.id, part.entry(_too_late(views)))
         if part.claim_in_time() or entry.verdict == "error":
             return inspection
         # The deadline passed while the record was written, and the PLC may have been told so.
