@@ -21,17 +21,35 @@ from superad.station.watching.arrivals import key_of
 from superad.station.watching.listing import state_of
 
 ROWS, FILES = 1_000_000, 50_000
-FILTER = "/api/inspections?verdict=fail&model=steel&since=2001-01-01T00:00:00Z"
+QUERIES = {
+    "All parts": "inspections",
+    "Verdict, model and time": "inspections?verdict=fail&model=steel&since=2001-01-01T00:00:00Z",
+    "A piece of an id": "inspections?search=54321",
+    "A kind and a product": "inspections?kind=rust&product=steel&since=2001-01-01T00:00:00Z",
+    "The first day": "inspections?until=2001-01-02T00:00:00Z",
+    "The review queue": "inspections?review=true",
+    "The yield of every shift": "yield?by=shift&since=2001-01-01T00:00:00Z&until=2001-03-01T00:00Z",
+    "Defects by kind and place": "defects",
+    "The live screen": "status",
+}
+# A part every five seconds. One in twenty is a reject, and none of those has been reviewed.
 COPIES = """
 WITH RECURSIVE n(id) AS (SELECT 1000 UNION ALL SELECT id + 1 FROM n LIMIT ?)
-INSERT INTO inspections SELECT n.id, time, n.id, product, source, NULL, verdict
+INSERT INTO inspections
+SELECT n.id, strftime('%Y-%m-%dT%H:%M:%S.000000+00:00', '2001-01-01', (5 * n.id) || ' seconds'),
+    'LINE4-' || n.id, product, source, NULL, iif(n.id % 20, 'pass', 'fail'), n.id % 20 = 0, NULL,
+    iif(n.id % 20, '', char(10) || 'rust' || char(10)), models, images
 FROM n, (SELECT * FROM inspections LIMIT 1)
 """
 THEIR_VIEWS = """
-INSERT INTO views SELECT part.id, part.id, name, image, model, model_version, first.verdict, reason,
-    cause, score, threshold, brightness, sharpness, details, review, feedback
+INSERT INTO views SELECT part.id, part.id, name, image, model, model_version, part.verdict, reason,
+    cause, score, threshold, brightness, sharpness, details, waiting, NULL, NULL, NULL, NULL
 FROM inspections AS part, (SELECT * FROM views LIMIT 1) AS first WHERE part.id >= 1000
 """
+
+
+def ask(query):
+    return seconds(lambda: client.get(f"/api/{query}").raise_for_status())
 
 
 def upload():
@@ -74,11 +92,12 @@ with tempfile.TemporaryDirectory() as temporary:
             show(f"{age} station, an upload", [upload() for _ in range(30)])
             show(f"{age} station, a watched file", [watched() for _ in range(10)])
             if age == "Old":
-                times, queries = [], []
+                for title, query in QUERIES.items():
+                    show(title, [ask(query) for _ in range(3)])
+                times = []
                 with ThreadPoolExecutor(1) as pool:
                     while len(times) < 30:
-                        queries.append(pool.submit(seconds, client.get, FILTER))
-                        while not queries[-1].done():
+                        searching = pool.submit(ask, QUERIES["A piece of an id"])
+                        while not searching.done():
                             times.append(upload())
-                show("The filter", [each.result() for each in queries])
-                show("An upload during the filter", times)
+                show("An upload during a search", times)

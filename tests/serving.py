@@ -29,6 +29,7 @@ class Kit:
     def __init__(self, folder):
         drawn = [Flange(np.random.default_rng(seed), 112).photograph() for seed in range(8)]
         fitted, self._image, self._seeds = Detector.fit(drawn, short_side=112), drawn[0], count()
+        self.parts = drawn
         scores = [fitted.predict(image).score for image in (self.good(), self.bad())]
         assert scores[1] > 2 * scores[0]
         self.detector = fitted.with_threshold(sum(scores) / 2)

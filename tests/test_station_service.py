@@ -144,6 +144,13 @@ def test_sqlite_3_34_takes_every_statement(kit, tmp_path, monkeypatch):
         wait_for(lambda: len([each for each in client.listed(review=True) if each["mask"]]) == 2)
         assert client.post("/api/inspections/1/feedback", json={"label": "defect"}).is_success
         assert client.post("/api/undo").is_success
+        assert client.post("/api/inspections/dismiss", json={"up_to": 1}).is_success
+        sums = (
+            "yield?since=2001-01-01T00:00Z&until=2001-01-01T01:00Z",
+            "defects?search=1",
+            "status",
+        )
+        assert all(client.get(f"/api/{each}").is_success for each in sums)
         assert client.log()
     script = ";\n".join([*statements, "SELECT 'parts', count(*) FROM inspections;"]).encode()
     done = subprocess.run([old, "-bail"], input=script, capture_output=True)

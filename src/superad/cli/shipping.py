@@ -54,6 +54,7 @@ def serve(
 
     Args:
         models: Model files. Each is a product, with a job number from 1, and one is active.
+            Without any, products are set up on the page.
         line: A TOML file of products, views and cameras, in place of model files.
         camera: A USB camera's number, an rtsp:// address, genicam:SERIAL, a video or a folder.
         modbus: HOST:PORT, where the PLC finds the station's Modbus TCP server.
@@ -66,7 +67,7 @@ def serve(
         data: The folder for the history, the pictures and the model versions.
         watch: Inspect each image file that arrives in this folder.
         token: What clients must send as a bearer token.
-        engineer_token: If set, only this token can teach, set a threshold, undo or change over.
+        engineer_token: If set, only this token can change a product or a model, or change over.
         queue: How many uploads may wait. More are answered with 503.
         max_upload_mb: The largest upload.
         disk_budget_mb: The room for stored pictures.

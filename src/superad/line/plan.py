@@ -149,7 +149,8 @@ class MqttPlan(Table, frozen=True, kw_only=True):
 
 
 class Line(Table, frozen=True, kw_only=True):
-    products: Annotated[list[Product], Meta(min_length=1)]
+    products: list[Product] = msgspec.field(default_factory=list)
+    """The station keeps those that are set up on its page by itself."""
     cameras: list[CameraPlan] = msgspec.field(default_factory=list)
     deadline_ms: Annotated[int, Meta(ge=1, le=3_600_000)] | None = None
     modbus: ModbusPlan | None = None
@@ -162,6 +163,7 @@ class Line(Table, frozen=True, kw_only=True):
         _require_distinct("products have the job", (each.job for each in self.products))
         _require_distinct("cameras have the name", (each.name for each in self.cameras))
         _require_distinct("cameras have the source", (each.source for each in self.cameras))
+        require(self.cameras or self.products or not self.modbus, "A PLC needs a camera to trigger")
         blind = [each.name for each in self.products if each.views[0].camera is None]
         if self.modbus and blind:
             raise ValueError(f"A PLC triggers cameras, and the product {blind[0]!r} has none")
@@ -199,8 +201,8 @@ def read_line(path: Path, flags: Mapping[str, Any]) -> Line:
 
 def simple_line(models: list[Path], camera: str | None, flags: Mapping[str, Any]) -> Line:
     """Each model is a product with one view. Their jobs are counted from 1."""
-    if not models:
-        raise SettingsError("Name a model file, or a line's plan with --line.")
+    if camera is not None and not models:
+        flags = {"cameras": [{"name": without_secrets(camera), "source": camera}], **flags}
     views = [{"name": ONLY_VIEW, "model": str(path), "camera": camera} for path in models]
     products = [
         {"name": path.stem, "job": job, "views": [view]}

@@ -15,11 +15,24 @@ from starlette.exceptions import HTTPException
 from superad.errors import EngineError, LessonError, OutputError, SuperADError
 from superad.station import schemas
 from superad.station.access import Tokens
+from superad.station.drafts.shelf import Missing
+from superad.station.drafts.workshop import Workshop
 from superad.station.equipment import Equipment
 from superad.station.guard import refusal
 from superad.station.logbook import Author
-from superad.station.routes import inspections, line, models, pictures, sessions
+from superad.station.routes import (
+    drafts,
+    inspections,
+    line,
+    models,
+    pictures,
+    products,
+    reviews,
+    sessions,
+    statistics,
+)
 from superad.station.station import Station, Unconfirmed
+from superad.station.status import Watch
 from superad.station.uploads import Uploads
 
 STATIC = Path(__file__).parent / "static"
@@ -28,7 +41,14 @@ _REFUSALS: dict[int | str, dict[str, Any]] = {
 }
 
 
-def create_app(station: Station, uploads: Uploads, equipment: Equipment, tokens: Tokens) -> FastAPI:
+def create_app(
+    station: Station,
+    uploads: Uploads,
+    equipment: Equipment,
+    watch: Watch,
+    workshop: Workshop,
+    tokens: Tokens,
+) -> FastAPI:
     def editor(request: Request, signed: schemas.Signed) -> Author:
         author = Author(request.state.role, signed.who, signed.why)
         if not tokens.may_edit(author.role):
@@ -42,9 +62,13 @@ def create_app(station: Station, uploads: Uploads, equipment: Equipment, tokens:
         title="superad station", version=version("superad"), docs_url=None, redoc_url=None
     )
     for router in (
-        inspections.routes(station, uploads, editor),
+        inspections.routes(station, uploads),
+        reviews.routes(station, editor),
+        statistics.routes(station, editor),
+        products.routes(station, workshop, editor),
+        drafts.routes(workshop, editor),
         pictures.routes(station),
-        line.routes(equipment),
+        line.routes(equipment, watch),
         models.routes(station, editor),
         sessions.routes(tokens),
     ):
@@ -82,6 +106,8 @@ async def _refuse(_: Request, error: Exception) -> Response:
         case RequestValidationError():
             faults = (f"{_field(each['loc'])}: {each['msg']}." for each in error.errors())
             return refusal(422, " ".join(faults))
+        case Missing():
+            return refusal(404, str(error))
         case LessonError():
             return refusal(409, str(error), can_confirm=isinstance(error, Unconfirmed))
         case OutputError() | EngineError():

@@ -26,7 +26,8 @@ class Database:
         self._path, self._lock = path, threading.Lock()
         self._idle_readers: list[sqlite3.Connection] = []
         with self._explaining():
-            self._writer = self._connect()
+            self._writer, self._prober = self._connect(), self._connect()
+            self._prober.execute("PRAGMA busy_timeout = 0")
             version = self._writer.execute("PRAGMA user_version").fetchone()[0]
             if version > SCHEMA_VERSION:
                 raise OutputError(f"{path} was written by a newer superad. Upgrade superad.")
@@ -55,6 +56,18 @@ class Database:
             finally:
                 self._idle_readers.append(reader)
 
+    def is_locked(self) -> bool:
+        """Whether another program keeps the station from writing. This never waits."""
+        if not self._lock.acquire(blocking=False):
+            return False
+        try:
+            self._prober.executescript("BEGIN IMMEDIATE; ROLLBACK")
+        except sqlite3.DatabaseError as error:
+            return error.sqlite_errorcode == sqlite3.SQLITE_BUSY
+        finally:
+            self._lock.release()
+        return False
+
     def note(self, name: str) -> Any:
         """What `set_note` left, in this run or an earlier one."""
         found = self.rows("SELECT value FROM notes WHERE name = ?", name)
@@ -63,7 +76,7 @@ class Database:
     def close(self) -> None:
         """The last connection to close folds the write-ahead log into the file."""
         with self._lock:
-            for connection in (*self._idle_readers, self._writer):
+            for connection in (*self._idle_readers, self._prober, self._writer):
                 connection.close()
 
     def _connect(self) -> sqlite3.Connection:

@@ -14,6 +14,7 @@ from superad.line.frames import CameraError, Content, Frame
 from superad.prediction import Prediction
 from superad.station.entries import ViewEntry
 from superad.station.parts import NotInspected, Part
+from superad.station.places import part_outline
 
 _log = logging.getLogger(__name__)
 
@@ -45,7 +46,8 @@ def examine(part: Part, view: str, arrival: Future[Frame]) -> Finding:
     try:
         content = _at_the_models_depth(frame, detector)
         found = detector.predict(content)
-        result = found.to_dict()
+        result = found.to_dict() | {"size": found.image.shape[1::-1]}
+        result["part_outline"] = part_outline(detector, found)
         checksum = zlib.crc32(np.ascontiguousarray(found.image).data)
     except ImageError as error:
         return Finding(unjudged.as_error("unreadable", str(error)))

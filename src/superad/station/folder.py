@@ -13,7 +13,7 @@ from superad.errors import OutputError
 from superad.station.database import Database
 from superad.support.atomic import remove_drafts
 
-DATABASE, MODELS = "station.sqlite", "models"
+DATABASE, MODELS, DRAFTS = "station.sqlite", "models", "drafts"
 _TEMPORARY = ".superad-temporary"
 _NETWORK_FILE_SYSTEMS = {"nfs", "nfs4", "cifs", "smb3", "smbfs", "afpfs", "webdav", "fuse.sshfs"}
 

@@ -3,6 +3,7 @@
 import asyncio
 import re
 import time
+from http import HTTPStatus
 
 from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
@@ -19,7 +20,10 @@ UPLOAD_PATH = "/api/inspections"
 # An upload has stalled after this long without a byte, or this far behind the slowest rate.
 STALL_SECONDS = 10.0
 SLOWEST_BYTES_PER_SECOND = 10_000
-_MAX_JSON_BYTES = 16_384
+# These take a file too, though not a part.
+_FILE_PATHS = re.compile(r"/api/drafts/\d+/images|/api/products/import")
+_PART_PATHS = (UPLOAD_PATH, "/api/trigger")
+_MAX_JSON_BYTES = 262_144
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
@@ -51,7 +55,8 @@ class Guard:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         request, started = Request(scope), time.monotonic()
-        is_upload = request.method == "POST" and scope["path"] == UPLOAD_PATH
+        posted = scope["path"] if request.method == "POST" else ""
+        is_upload = posted == UPLOAD_PATH or bool(_FILE_PATHS.fullmatch(posted))
         limit, received = self._max_bytes if is_upload else _MAX_JSON_BYTES, 0
         too_large = HTTPException(413, f"The request is larger than {limit / 1e6:g} MB.")
 
@@ -68,14 +73,17 @@ class Guard:
             if received > limit:
                 raise too_large
             if is_upload and self._free_bytes < 0:
-                raise HTTPException(503, "The queue is full. The part was not inspected.")
+                raise HTTPException(503, "The queue is full. The file was not taken.")
             return message
 
         async def marked_send(message: Message) -> None:
             if message["type"] == "http.response.start":
                 MutableHeaders(scope=message).update(_HEADERS)
-                if is_upload and message["status"] >= 400:
-                    self._monitor.refused_uploads.labels(message["status"]).inc()
+                if posted in _PART_PATHS and (status := message["status"]) >= 400:
+                    why = f"Its request was refused: {status} {HTTPStatus(status).phrase}."
+                    self._monitor.lapse.note("fault", f"The last part was not inspected. {why}")
+                    if is_upload:
+                        self._monitor.refused_uploads.labels(status).inc()
             await send(message)
 
         request.state.role = self._tokens.role_of(request)

@@ -7,6 +7,7 @@ from typing import TypeAlias, get_args
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 
 from superad.prediction import Verdict
+from superad.station.lapses import Lapse
 from superad.station.schemas import Cause, Health
 
 # One unreadable file is that part's problem. This many errors in a row are the station's.
@@ -22,6 +23,7 @@ class Monitor:
         self._faults: dict[str, str] = {}
         self._warnings: dict[str, str] = {}
         self._errors_in_a_row = 0
+        self.lapse = Lapse()
         self.registry = CollectorRegistry()
         self._inspections = self._counter("inspections", "Parts", "model", "verdict")
         self._errors = self._counter("errors", "Parts that were not inspected", "cause")
@@ -35,13 +37,16 @@ class Monitor:
         )
         # Prometheus sees no increase in a counter that first appears with the value 1.
         for product in products:
-            for verdict in get_args(Verdict):
-                self._inspections.labels(product, verdict)
+            self.add_product(product)
         for cause in get_args(Cause):
             self._errors.labels(cause)
         for status in (408, 413, 422, 503):
             self.refused_uploads.labels(status)
         self.gauge("healthy", "0 while /health answers 503", lambda: not self.faults())
+
+    def add_product(self, name: str) -> None:
+        for verdict in get_args(Verdict):
+            self._inspections.labels(name, verdict)
 
     def gauge(self, name: str, meaning: str, read: Callable[[], float]) -> None:
         Gauge(f"superad_{name}", meaning, registry=self.registry).set_function(read)
@@ -49,6 +54,8 @@ class Monitor:
     def report(self, subject: str, fault: str | None) -> None:
         """Say what is wrong with something, or with None that it works again."""
         _update(self._faults, subject, fault)
+        if fault:
+            self.lapse.note_fault()
 
     def warn(self, subject: str, warning: str | None) -> None:
         """The same for what needs attention, but holds up no verdict."""

@@ -12,16 +12,16 @@ from urllib.parse import urlencode
 import msgspec
 
 from superad.station.database import Database, insert, set_note, timestamp
-from superad.station.entries import Entry, ViewEntry, deciding
+from superad.station.entries import Entry, deciding
 from superad.station.logbook import storable
-from superad.station.picture_store import TAUGHT, PictureStore
-from superad.station.schemas import Filter, Inspection, InspectionPage, Label, ViewResult
-
-# A pass that scores above this share of the threshold is shown for review.
-NEAR_MISS = 0.9
+from superad.station.picture_store import PictureStore
+from superad.station.reviewing import needs_review, summarise
+from superad.station.schemas import Filter, Inspection, InspectionPage, ViewResult
+from superad.station.searching import conditions, in_order_of_id, names_in
 
 _WITH_VIEWS = """
 SELECT part.id, part.time, part.part_id, part.product, part.source, part.trigger,
+    part.waiting, part.decision AS part_decision, part.kinds, views.decision, kind, outline,
     views.name AS view, image, model, model_version, views.verdict, reason, cause, score,
     threshold, details, feedback, pictures.view IS NOT NULL AS pictured,
     length(pictures.why) IS NOT NULL AS explained
@@ -92,15 +92,20 @@ class History:
         return next(iter(self._inspections("WHERE id = ? AND id <= ?", number, self.latest)), None)
 
     def page(self, wanted: Filter, limit: int) -> InspectionPage:
-        where, values = self._conditions(wanted.model_copy(update={"before": None}))
+        where, values = conditions(wanted.model_copy(update={"before": None}), self.latest)
         total = self.database.rows(f"SELECT count(*) FROM inspections {where}", *values)[0][0]
-        items = self._newest(wanted, limit + 1)
+        items = self.newest(wanted, limit + 1)
         last = items[limit - 1].id if len(items) > limit else None
         return InspectionPage(items=items[:limit], total=total, next_before=last)
 
+    def waiting(self) -> int:
+        """How many parts wait for a review."""
+        where, values = conditions(Filter(review=True), self.latest)
+        return int(self.database.rows(f"SELECT count(*) FROM inspections {where}", *values)[0][0])
+
     def every(self, wanted: Filter) -> Iterator[Inspection]:
         # Short pages, because building one holds Python's lock, which the next verdict needs.
-        while items := self._newest(wanted, 100):
+        while items := self.newest(wanted, 100):
             yield from items
             wanted = wanted.model_copy(update={"before": items[-1].id})
 
@@ -147,42 +152,18 @@ class History:
             yield db
         self._overruled.clear()
 
-    def _newest(self, wanted: Filter, limit: int) -> list[Inspection]:
-        where, values = self._conditions(wanted)
-        return self._inspections(f"{where} ORDER BY id DESC LIMIT ?", *values, limit)[::-1]
+    def newest(self, wanted: Filter, limit: int) -> list[Inspection]:
+        where, values = conditions(wanted, self.latest)
+        clause = f"{in_order_of_id(wanted)} {where} ORDER BY id DESC LIMIT ?"
+        return self._inspections(clause, *values, limit)[::-1]
 
     def _inspections(self, clause: str, *values: object) -> list[Inspection]:
         rows = self.database.rows(_WITH_VIEWS.format(clause), *values)
         return [_inspection(list(views)) for _, views in groupby(rows, lambda row: row["id"])]
 
-    def _conditions(self, wanted: Filter) -> tuple[str, list[object]]:
-        tests = {
-            "verdict = ?": wanted.verdict,
-            "part_id = ?": wanted.part_id,
-            "product = ?": wanted.product,
-            "id IN (SELECT inspection FROM views WHERE model = ?)": wanted.model,
-            "time >= ?": wanted.since and timestamp(wanted.since),
-            "time < ?": wanted.until and timestamp(wanted.until),
-            "id < ?": wanted.before,
-            "id <= ?": self.latest,
-        }
-        given = {test: value for test, value in tests.items() if value is not None}
-        to_review = "id IN (SELECT inspection FROM views WHERE review AND feedback IS NULL)"
-        return f"WHERE {' AND '.join([*given, *[to_review] * wanted.review])}", [*given.values()]
-
-
-def needs_review(view: ViewEntry) -> bool:
-    return view.verdict == "fail" or (view.score or 0) > NEAR_MISS * (view.threshold or 0)
-
 
 def add_watched(db: sqlite3.Connection, file: str, content: str | None) -> None:
     db.execute("INSERT OR REPLACE INTO watched VALUES (?, ?)", (file, content))
-
-
-def set_feedback(db: sqlite3.Connection, view: int, label: Label | None) -> None:
-    """Within the transaction that changes the model."""
-    db.execute("UPDATE views SET feedback = ? WHERE id = ?", (label, view))
-    db.execute("UPDATE pictures SET retention = ? WHERE view = ?", (TAUGHT, view))
 
 
 def _write_views(db: sqlite3.Connection, number: int, entry: Entry) -> None:
@@ -195,11 +176,14 @@ def _write_views(db: sqlite3.Connection, number: int, entry: Entry) -> None:
         row |= {key: details.pop(key) for key in ("verdict", "reason", "score", "threshold")}
         row |= {"inspection": number, "image": storable(view.image), "review": needs_review(view)}
         insert(db, "views", row | {"details": json.dumps(details)})
+    summarise(db, number)
 
 
 def _inspection(rows: list[sqlite3.Row]) -> Inspection:
     views = [_view(row, is_only=len(rows) == 1) for row in rows]
     part = {key: rows[0][key] for key in ("id", "time", "part_id", "product", "source", "trigger")}
+    part |= {"waiting": rows[0]["waiting"], "decision": rows[0]["part_decision"]}
+    part["kinds"] = names_in(rows[0]["kinds"])
     return Inspection.model_validate(dict(deciding(views)) | part | {"views": views})
 
 
@@ -211,4 +195,5 @@ def _view(row: sqlite3.Row, is_only: bool) -> ViewResult:
         for kind, is_stored in (shown | {"why": row["explained"]}).items()
     }
     columns = {key: value for key, value in dict(row).items() if key in ViewResult.model_fields}
+    columns["outline"] = json.loads(row["outline"] or "[]")
     return ViewResult.model_validate(json.loads(row["details"]) | columns | links)

@@ -48,6 +48,9 @@ class Logbook:
         query = "SELECT * FROM log WHERE ?1 IS NULL OR id < ?1 ORDER BY id DESC LIMIT ?2"
         return [LogEntry(**row) for row in self._database.rows(query, before, limit)]
 
+    def latest(self) -> int:
+        return int(self._database.rows("SELECT coalesce(max(id), 0) FROM log")[0][0])
+
     def ended_abruptly(self) -> bool:
         """Whether the last run has a start and no stop."""
         query = "SELECT action FROM log WHERE action IN ('start', 'stop') ORDER BY id DESC LIMIT 1"

@@ -6,14 +6,20 @@ import cv2
 import numpy as np
 
 from superad.detector import Detector
+from superad.errors import ImageError
 from superad.imaging import drawing
-from superad.imaging.decoding import decode
+from superad.imaging.decoding import Decoded, decode
+from superad.imaging.depth import Depth, to_rgb
 from superad.imaging.masks import read_mask
+from superad.inspection.explain import CROP_SIDE
 from superad.line.frames import Content
+from superad.model.learned import Model
 from superad.prediction import Prediction
+from superad.support.arrays import Pixels
 
 HEAT_SIDE = 256
 OVERLAY_SIDE = 4096
+EXPLAINED_REGIONS = 6
 
 
 class Pictures(NamedTuple):
@@ -23,6 +29,7 @@ class Pictures(NamedTuple):
     """A small grey PNG of the anomaly map, in hundredths of the threshold."""
     mask: bytes
     why: bytes | None
+    """Each of the highest regions beside its nearest good patch, one below the other."""
 
 
 def pictures_of(content: Content, prediction: Prediction, detector: Detector) -> Pictures:
@@ -31,20 +38,49 @@ def pictures_of(content: Content, prediction: Prediction, detector: Detector) ->
     size = (max(1, round(width * scale)), max(1, round(height * scale)))
     small = cv2.resize(prediction.anomaly_map, size) / (prediction.threshold or 1)
     heat = drawing.encode_png(np.atleast_3d((100 * small).clip(0, 255).round().astype(np.uint8)))
-    explained = prediction.reason == "defect"
-    why = drawing.encode_jpeg(detector.explain(prediction)) if explained else None
-    original = content if isinstance(content, bytes) else drawing.encode_png(np.atleast_3d(content))
-    return Pictures(original, heat, drawing.encode_mask(prediction.mask), why)
+    regions = prediction.regions[:EXPLAINED_REGIONS] if prediction.reason == "defect" else ()
+    pairs = [detector.explain(prediction, region) for region in range(len(regions))]
+    why = drawing.encode_jpeg(np.vstack(pairs)) if pairs else None
+    return Pictures(as_file(content), heat, drawing.encode_mask(prediction.mask), why)
 
 
-def draw_overlay(pictures: Pictures, detector: Detector, heat: bool, outline: bool) -> bytes:
-    image = drawing.shrink(detector.read(pictures.original), OVERLAY_SIDE)
+def as_file(content: Content) -> bytes:
+    return content if isinstance(content, bytes) else drawing.encode_png(np.atleast_3d(content))
+
+
+def explanation(pictures: Pictures, region: int) -> bytes | None:
+    if not pictures.why:
+        return None
+    pair = decode(pictures.why).colour[region * CROP_SIDE : (region + 1) * CROP_SIDE]
+    return drawing.encode_jpeg(pair) if len(pair) else None
+
+
+def for_the_eye(image: Decoded) -> Pixels:
+    """An image that no model has to read. Measurements are stretched to their own range."""
+    if image.is_picture:
+        peaks = [] if image.white else [int(image.colour.max())]
+        return to_rgb(image, Depth.settle(peaks, None))
+    values = np.nan_to_num(image.colour.astype(np.float32), posinf=0, neginf=0)
+    grey = (values - values.min()) * (255 / (np.ptp(values) or 1))
+    return np.broadcast_to(grey, (*image.shape, 3)).astype(np.uint8)
+
+
+def draw_overlay(
+    pictures: Pictures, model: Model | None, max_pixels: int, heat: bool, outline: bool, side: int
+) -> bytes:
+    """Without the model that judged it, a deep image may come out in other greys."""
+    decoded = decode(pictures.original, max_pixels)
+    try:
+        image = to_rgb(decoded, (model.window or model.depth) if model else None)
+    except ImageError:
+        image = for_the_eye(decoded)
+    image = drawing.shrink(image, side)
     if heat:
         image = drawing.with_heat(
             image, decode(pictures.heat).colour[..., 0].astype(np.float32), 100
         )
     if outline:
-        mask = read_mask(pictures.mask, detector.runtime.max_pixels)
+        mask = read_mask(pictures.mask, max_pixels)
         image = drawing.with_outline(image, mask, drawing.MASK_OUTLINE)
     return drawing.encode_jpeg(image)
 

@@ -17,11 +17,12 @@ from superad.line.frames import Frame
 from superad.station.entries import ViewEntry
 from superad.station.examining import Finding, examine
 from superad.station.health import Monitor
-from superad.station.history import History, needs_review
+from superad.station.history import History
 from superad.station.parts import Part
 from superad.station.picture_store import ORDINARY, TO_REVIEW
 from superad.station.pictures import pictures_of
 from superad.station.repeats import Repeats
+from superad.station.reviewing import needs_review
 from superad.station.schemas import Inspection
 
 # Work has hung when it takes this much longer than the deadline, or than the limit without one.
@@ -65,6 +66,12 @@ class Pipeline:
         limits = [since + allowed for since in self._working_since.copy().values()]
         limits += [part.deadline for part in self._unrecorded.copy()]
         return now > min(limits, default=math.inf) + HANG_SECONDS
+
+    @property
+    def longest_wait(self) -> float:
+        """Of the parts that have no verdict yet, in seconds."""
+        now = time.monotonic()
+        return max((now - part.arrived for part in self._unrecorded.copy()), default=0)
 
     def close(self) -> None:
         """Finish the parts that have been accepted."""
@@ -145,6 +152,7 @@ class Pipeline:
         failures = [view.error for view in inspection.views if view.cause == "engine"]
         if failures or inspection.verdict != "error":
             monitor.report("engine", next(iter(failures), None))
+        monitor.lapse.note_verdict(part.arrived)
 
     def _queue_pictures(
         self, part: Part, inspection: Inspection, findings: dict[str, Finding]

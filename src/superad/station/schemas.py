@@ -1,8 +1,10 @@
 """What the HTTP API takes and answers. The OpenAPI description is made from these."""
 
+from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, NotRequired
+from zoneinfo import ZoneInfo
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, with_config
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, StringConstraints, with_config
 from typing_extensions import TypedDict  # Before Python 3.12, pydantic takes only this one.
 
 from superad.prediction import Box, Verdict
@@ -24,8 +26,27 @@ Cause = Literal[
 ]
 Role = Literal["operator", "engineer", "plc", "station"]
 Action = Literal[
-    "start", "stop", "crash", "model", "lesson", "threshold", "undo", "changeover", "refusal"
+    "start",
+    "stop",
+    "crash",
+    "model",
+    "lesson",
+    "threshold",
+    "undo",
+    "changeover",
+    "refusal",
+    "product",
+    "review",
+    "shifts",
 ]
+Decision = Literal["good", "defect", "dismissed"]
+Showing = Literal["verdict", "inspecting", "waiting", "fault"]
+Name = Annotated[
+    str, StringConstraints(strip_whitespace=True, min_length=1, max_length=80, pattern=r"^\P{Cc}*$")
+]
+Coordinate = Annotated[float, Field(ge=-1e6, le=1e6)]
+Polygon = list[tuple[Coordinate, Coordinate]]
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 
 class Pose(BaseModel):
@@ -62,7 +83,13 @@ class ViewResult(BaseModel):
     score: float | None
     threshold: float | None
     regions: list[Region]
-    pose: Pose | None = Field(None, description="Where the part lies, if the model locates it.")
+    pose: Pose | None = Field(
+        default=None, description="Where the part lies, if the model locates it."
+    )
+    size: tuple[int, int] | None = Field(default=None, description="The image's width and height.")
+    part_outline: Polygon | None = Field(
+        default=None, description="The corners of the found part's box."
+    )
     warnings: list[str]
     error: str | None
     cause: Cause | None = Field(description="The kind of error.")
@@ -72,7 +99,10 @@ class ViewResult(BaseModel):
     why: str | None = Field(description="The highest region beside the nearest good patch.")
     model: str
     model_version: int
-    feedback: Label | None
+    feedback: Label | None = Field(description="What it was taught as.")
+    decision: Decision | None = Field(description="A person's. A pass with `defect` is an escape.")
+    kind: str | None = Field(description="With `outline`: the defect as a person gave it.")
+    outline: list[Polygon]
 
 
 class Inspection(ViewResult):
@@ -84,6 +114,8 @@ class Inspection(ViewResult):
     product: str
     source: Source
     trigger: int | None = Field(description="The PLC's number for this part.")
+    waiting: bool = Field(description="Whether it is in the review queue.")
+    kinds: list[str] = Field(description="Those of its defects, or the reason of a faulty frame.")
     views: list[ViewResult]
 
 
@@ -100,14 +132,67 @@ class Filter(BaseModel):
     part_id: str | None = None
     product: str | None = None
     model: str | None = None
-    review: bool = Field(False, description="Only rejects and near misses with no feedback yet.")
+    search: str | None = Field(
+        default=None,
+        max_length=200,
+        description="A piece of the part id or of an image's name, or an id.",
+    )
+    kind: str | None = None
+    decision: Decision | None = None
+    review: bool = Field(
+        default=False, description="Only undecided rejects, errors and near misses."
+    )
     since: AwareDatetime | None = None
     until: AwareDatetime | None = None
-    before: int | None = Field(None, ge=0, lt=2**63, description="Only ids below this.")
+    before: int | None = Field(default=None, ge=0, lt=2**63, description="Only ids below this.")
 
 
 class PagedFilter(Filter):
     limit: int = Field(50, ge=1, le=1000)
+
+
+class TableFilter(Filter):
+    time_zone: ZoneInfo | None = Field(
+        default=None, description="Such as Europe/Berlin, for local times."
+    )
+    decimal_comma: bool = Field(
+        default=False, description="It comes with semicolons between the columns."
+    )
+
+
+class YieldQuery(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    by: Literal["hour", "shift", "day"] = "hour"
+    since: AwareDatetime = Field(
+        ge=datetime(1971, 1, 1, tzinfo=UTC), le=datetime(9000, 1, 1, tzinfo=UTC)
+    )
+    until: AwareDatetime | None = None
+    product: str | None = None
+    time_zone: ZoneInfo = ZoneInfo("UTC")
+
+
+class Period(BaseModel):
+    start: datetime
+    end: datetime
+    parts: int
+    passed: int
+    failed: int
+    errors: int
+    escapes: int = Field(description="Those of the passes that were marked as defects.")
+
+
+class Place(BaseModel):
+    inspection: int
+    model: str
+    kind: str | None
+    x: float = Field(description="With y: from 0 to 1 across and down the model's portrait.")
+    y: float
+
+
+class Defects(BaseModel):
+    kinds: dict[str, int] = Field(description="How many parts have each, the commonest first.")
+    places: list[Place] = Field(description="Of the latest 500 defective parts.")
 
 
 class Signed(BaseModel):
@@ -117,19 +202,82 @@ class Signed(BaseModel):
     why: Annotated[str, Field(max_length=1000)] | None = None
 
 
-class Feedback(Signed):
+class Defect(Signed):
+    view: str | None = Field(default=None, description="Unless given, the view that decided.")
+    kind: Name | None = None
+    outline: list[Annotated[Polygon, Field(min_length=3)]] = Field(
+        default=[], description="Polygons around the defect, in the upright image's pixels."
+    )
+
+
+class Feedback(Defect):
     label: Label
-    view: str | None = Field(None, description="Unless given, the view that decided.")
+    version: int | None = Field(
+        default=None, description="409 unless the model is at this version."
+    )
+
+
+class Review(Defect):
+    decision: Decision | None = Field(description="Null takes a decision back.")
+
+
+class Dismissal(Signed):
+    up_to: int = Field(ge=0, lt=2**63, description="The newest inspection to dismiss.")
+
+
+class Shifts(Signed):
+    starts: list[Annotated[str, Field(pattern=r"^([01][0-9]|2[0-3]):[0-5][0-9]$")]] = Field(
+        min_length=1, max_length=12, description="Local times, such as 06:00."
+    )
+
+
+class ProductChange(Signed):
+    product: str
+    name: Name | None = None
+    job: Annotated[int, Field(ge=1, le=65535)] | None = None
+    cameras: dict[str, str | None] = Field({}, description="By view.")
+    retired: bool | None = None
+
+
+class Outcome(BaseModel):
+    verdict: Verdict
+    reason: str | None
+    score: float | None
+    error: str | None = None
+
+
+class Replayed(BaseModel):
+    inspection: int
+    view: str
+    part_id: str | None
+    image: str
+    decision: Decision | None
+    before: Outcome = Field(description="By the model that is live.")
+    after: Outcome
+
+
+class LessonPreview(BaseModel):
+    model: str
+    version: int = Field(description="Send it with the lesson, to get the effect that is shown.")
+    effect: str
+    threshold_before: float
+    threshold: float
+    before: Outcome
+    after: Outcome
+    replayed: int = Field(description="How many other recent parts were judged again.")
+    changed: list[Replayed] = Field(description="Those of them whose verdict would change.")
 
 
 class Edit(Signed):
-    model: str | None = Field(None, description="Unless given, the active product's model.")
-    version: int | None = Field(None, description="409 unless the model is at this version.")
+    model: str | None = Field(default=None, description="Unless given, the active product's model.")
+    version: int | None = Field(
+        default=None, description="409 unless the model is at this version."
+    )
 
 
 class NewThreshold(Edit):
     value: float = Field(gt=0, allow_inf_nan=False)
-    confirm: bool = Field(False, description="Set it even if it looks like a mistake.")
+    confirm: bool = Field(default=False, description="Set it even if it looks like a mistake.")
 
 
 class Changeover(Signed):
@@ -161,12 +309,14 @@ class Version(BaseModel):
     why: str | None
     threshold: float
     current: bool
+    undone: bool = Field(description="It is no part of the current version.")
 
 
 class ModelState(BaseModel):
     name: str
     version: int
     threshold: float
+    lessons: int
     active: bool
 
 
@@ -180,6 +330,7 @@ class ProductState(BaseModel):
     name: str
     job: int
     active: bool
+    planned: bool = Field(description="It was named at the start, and not set up on the page.")
     views: list[ViewState]
 
 
@@ -201,13 +352,24 @@ class BrokerState(BaseModel):
 
 
 class LineState(BaseModel):
-    product: str
+    product: str = Field(description="Empty, with job 0, if none is live.")
     job: int
     busy: bool
     deadline_ms: int | None
     cameras: list[CameraState]
     plc: PlcState | None
     mqtt: BrokerState | None
+
+
+class Status(BaseModel):
+    showing: Showing = Field(description="Unless it is `verdict`, show `message` in its place.")
+    message: str | None
+    part: Inspection | None = Field(description="The latest.")
+    age_seconds: float | None
+    warnings: list[str]
+    line: LineState
+    to_review: int
+    changes: int = Field(description="The id of the log's newest entry.")
 
 
 class LogEntry(BaseModel):
@@ -265,4 +427,6 @@ class Health(BaseModel):
 class Refusal(BaseModel):
     verdict: Literal["error"] = "error"
     error: str
-    can_confirm: bool = Field(False, description="The same request with `confirm` would be taken.")
+    can_confirm: bool = Field(
+        default=False, description="The same request with `confirm` would be taken."
+    )

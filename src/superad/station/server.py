@@ -4,7 +4,7 @@ import signal
 import socket
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -17,14 +17,16 @@ from superad.line.plan import Line
 from superad.settings import Runtime
 from superad.station.access import Tokens
 from superad.station.api import create_app
+from superad.station.drafts.workshop import Workshop
 from superad.station.equipment import Equipment
-from superad.station.folder import MODELS, opening
+from superad.station.folder import DRAFTS, MODELS, opening
 from superad.station.guard import Guard
 from superad.station.health import Monitor
 from superad.station.history import History
 from superad.station.housekeeping import keep_forgetting, keep_systemd_told
 from superad.station.pipeline import Pipeline
 from superad.station.station import Station
+from superad.station.status import Watch
 from superad.station.store import ModelStore
 from superad.station.uploads import Uploads
 from superad.station.watching.watcher import Watcher
@@ -73,7 +75,7 @@ class Running:
         return [
             *self.station.store.notes,
             *self.station.monitor.faults(),
-            f"Inspecting with {setup.product.name}, version {versions}.",
+            *([f"Inspecting with {setup.product.name}, version {versions}."] if versions else []),
             *([f"The PLC's Modbus server is at {plc}."] if plc else []),
             f"Open {self.address} and stop with Ctrl-C.",
         ]
@@ -117,9 +119,12 @@ def running(line: Line, options: Options) -> Iterator[Running]:
             newest = (lambda: publisher.published) if publisher else lambda: sys.maxsize
             forget = partial(keep_forgetting, station, options.keep_days, newest)
             stack.enter_context(in_background("forget", forget))
-        app = create_app(
-            station, Uploads(store, pipeline, options.queue), equipment, options.tokens
+        workshop = stack.enter_context(closing(Workshop(station, equipment, options.data / DRAFTS)))
+        uploads, watch = (
+            Uploads(store, pipeline, options.queue),
+            Watch(station, pipeline, equipment),
         )
+        app = create_app(station, uploads, equipment, watch, workshop, options.tokens)
         guard = Guard(app, options.tokens, monitor, options.upload_bytes, options.queue)
         config = uvicorn.Config(guard, log_level="warning", ws="none", timeout_graceful_shutdown=30)
         host = f"[{options.host}]" if ":" in options.host else options.host
@@ -135,7 +140,7 @@ def _check(line: Line, options: Options) -> None:
         )
     if options.watch and not options.watch.is_dir():
         raise SettingsError(f"The folder to watch, {options.watch}, does not exist.")
-    if options.watch and all(len(product.views) > 1 for product in line.products):
+    if options.watch and min((len(each.views) for each in line.products), default=1) > 1:
         raise SettingsError(
             "A watched folder gives one view of a part, and no product has just one."
         )

@@ -1,4 +1,4 @@
-"""What people do at the station, apart from HTTP: teach, set, undo, change over and check."""
+"""What people do at the station, apart from HTTP: set, undo, change over and check."""
 
 import threading
 from collections.abc import Callable, Iterator
@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from superad.detector import Detector
 from superad.errors import LessonError, SettingsError, SuperADError
 from superad.line.plan import Product
+from superad.station.catalogue import NOTHING_LIVE
 from superad.station.drift import CHARTED, drift_of
 from superad.station.health import Monitor
 from superad.station.history import History
@@ -15,7 +16,6 @@ from superad.station.schemas import (
     Check,
     Drift,
     Edit,
-    Feedback,
     Inspection,
     NewThreshold,
     SelfCheck,
@@ -47,57 +47,42 @@ class Station:
         def models() -> list[Served]:
             return [*store.setup().models.values()]
 
+        monitor.fault_probes.append(lambda: [] if store.active.views else [NOTHING_LIVE])
         of_first = "Of the active product's first view"
-        monitor.gauge("threshold", of_first, lambda: models()[0].detector.threshold or 0)
-        monitor.gauge("model_version", of_first, lambda: models()[0].version)
+        monitor.gauge(
+            "threshold", of_first, lambda: sum(m.detector.threshold or 0 for m in models()[:1])
+        )
+        monitor.gauge("model_version", of_first, lambda: sum(each.version for each in models()[:1]))
         monitor.gauge(
             "drifting",
             "1 if the line has moved",
             lambda: any(self.drift(each.name).drifting for each in models()),
         )
 
-    def give_feedback(self, number: int, feedback: Feedback, author: Author) -> Version:
-        """Teach the model that judged a view of a part."""
-        with self._edit(f"Marking inspection {number} as {feedback.label}", author):
-            part = self.history.get(number)
-            view = part and view_of(part, feedback.view)
-            row = self.history.view_id(number, view.view) if view else 0
-            if not (view and (pictures := self.history.pictures.get(row))):
-                raise LessonError("No picture of this part is stored, so it cannot be taught.")
-            if view.feedback:
-                raise LessonError(f"This part is marked {view.feedback}. Undo that lesson first.")
-            if not (served := self.store.served.get(view.model)):
-                raise LessonError(f"The model {view.model} is not being served.")
-            example = {f"{view.image} (inspection {number})": pictures.original}
-            good, bad = (example, None) if feedback.label == "good" else (None, example)
-            taught = served.detector.teach(good=good, bad=bad, who=author.who, why=author.why)
-            change = f"{view.image} is {'good' if good else 'a defect'}"
-            self.store.advance(served, taught, change, author, (row, feedback.label))
-            return self.store.current(served.name)
-
     def set_threshold(self, new: NewThreshold, author: Author) -> Version:
         meant = self.store.model(new.model).name  # A changeover during the wait must not move it.
-        with self._edit(f"The threshold {new.value:.3g} for {meant}", author):
-            served = self._as_expected(meant, new)
+        with self.edit(f"The threshold {new.value:.3g} for {meant}", author):
+            served = self.as_expected(meant, new.version)
             detector = served.detector.with_threshold(new.value)
-            doubt = self._doubt(served, detector)
-            if doubt and not new.confirm:
-                raise Unconfirmed(f"{doubt} Confirm it if you mean it.")
-            change = f"Threshold {served.detector.threshold:.3g} to {new.value:.3g}"
-            self.store.advance(served, detector, change + ", confirmed" * bool(doubt), author)
+            present = served.detector.threshold or 0
+            fitted = self.store.since_the_fit(meant)[-1]["threshold"]
+            confirmed = doubt_about(detector, present, fitted, new.confirm)
+            change = f"Threshold {present:.3g} to {new.value:.3g}{confirmed}"
+            self.store.set_threshold(served, detector, change, author)
             return self.store.current(meant)
 
     def undo(self, edit: Edit, author: Author) -> Version:
         meant = self.store.model(edit.model).name
-        with self._edit(f"An undo for {meant}", author):
-            self.store.undo(self._as_expected(meant, edit), author)
+        with self.edit(f"An undo for {meant}", author):
+            self.store.undo(self.as_expected(meant, edit.version), author)
             return self.store.current(meant)
 
     def change_over(self, product: Product, author: Author) -> None:
         """It does not wait for a lesson, which belongs to its model and not to the product."""
         for prepare in self.before_changeover:
             prepare()
-        self.store.activate(product, author)
+        self.store.activate(product.name, author)
+        self.monitor.lapse.note("waiting", "No part has come since the changeover.")
 
     def preview(self, threshold: float, model: str | None) -> ThresholdPreview:
         served = self.store.model(model)
@@ -115,10 +100,12 @@ class Station:
             known_defects_passed=served.detector.defects_at_risk(threshold),
         )
 
-    def self_check(self) -> SelfCheck:
-        """Every model of the active product."""
-        checks = []
-        for served in {each.name: each for each in self.store.setup().models.values()}.values():
+    def self_check(self, model: str | None = None) -> SelfCheck:
+        """Without a name, every model of the active product."""
+        checks, active = [], [view.model_name for view in self.store.active.views]
+        for served in map(
+            self.store.model, dict.fromkeys(active if active and not model else [model])
+        ):
             checks += [Check(**vars(each)) for each in served.detector.self_check()]
             checks += check_spoiled(served.detector)
         return SelfCheck(ok=all(check.ok for check in checks), checks=checks)
@@ -128,7 +115,7 @@ class Station:
         return drift_of(served.detector.model, self.history.recent(served.name, CHARTED))
 
     @contextmanager
-    def _edit(self, attempt: str, author: Author) -> Iterator[None]:
+    def edit(self, attempt: str, author: Author) -> Iterator[None]:
         """One change to a model at a time. A refusal is logged too."""
         with self._changing:
             try:
@@ -137,23 +124,26 @@ class Station:
                 self.logbook.add("refusal", f"{attempt} was refused. {error}", author)
                 raise
 
-    def _as_expected(self, name: str, edit: Edit) -> Served:
+    def as_expected(self, name: str, version: int | None) -> Served:
         served = self.store.served[name]
-        if edit.version not in (None, served.version):
+        if version not in (None, served.version):
             raise LessonError(
-                f"{name} is at version {served.version}, not {edit.version}. Someone else has "
+                f"{name} is at version {served.version}, not {version}. Someone else has "
                 "changed it. Look at its history, and try again."
             )
         return served
 
-    def _doubt(self, served: Served, proposed: Detector) -> str | None:
-        value, fitted = proposed.threshold or 0, self.store.fitted_thresholds[served.name]
-        if not fitted / USUAL_FACTOR <= value <= fitted * USUAL_FACTOR:
-            return f"A threshold of {value:.3g} is far from the fitted {fitted:.3g}."
-        is_looser = value > (served.detector.threshold or 0)
-        if is_looser and (passed := [each for each in check_spoiled(proposed) if not each.ok]):
-            return f"A threshold of {value:.3g} would pass {passed[0].image} drawn all over it."
-        return None
+
+def doubt_about(proposed: Detector, present: float, fitted: float, confirmed: bool) -> str:
+    """Refuses a threshold that looks like a mistake. Returns the log's note if it is confirmed."""
+    value, doubt = proposed.threshold or 0, None
+    if not fitted / USUAL_FACTOR <= value <= fitted * USUAL_FACTOR:
+        doubt = f"is far from the fitted {fitted:.3g}"
+    elif value > present and (passed := [each for each in check_spoiled(proposed) if not each.ok]):
+        doubt = f"would pass {passed[0].image} drawn all over it"
+    if doubt and not confirmed:
+        raise Unconfirmed(f"A threshold of {value:.3g} {doubt}. Confirm it if you mean it.")
+    return ", confirmed" if doubt else ""
 
 
 def view_of(part: Inspection, name: str | None) -> ViewResult:

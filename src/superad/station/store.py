@@ -1,7 +1,9 @@
-"""The station's models: which product is active, and the versions that each model has had."""
+"""The station's products and models: which is active, and the versions that each model has had."""
 
 import sqlite3
 import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -13,11 +15,13 @@ from superad.line.plan import Line, Product
 from superad.model.file import read_model
 from superad.model.learned import Model
 from superad.settings import Runtime
+from superad.station import catalogue
+from superad.station.catalogue import NO_PRODUCT, NOTHING_LIVE
 from superad.station.database import Database, insert, timestamp
-from superad.station.history import set_feedback
 from superad.station.logbook import STATION, Author, add_entry
-from superad.station.schemas import Action, Label, ModelState, ProductState, Version, ViewState
-from superad.support.atomic import sync_folder
+from superad.station.model_files import ModelFiles
+from superad.station.reviewing import set_feedback
+from superad.station.schemas import Action, Feedback, ModelState, Version
 
 
 @dataclass(frozen=True)
@@ -39,27 +43,37 @@ class Setup:
 
 
 class ModelStore:
-    """Any thread may read it or change over. The caller lets one change a model at a time."""
+    """Any thread may read it or change over. The caller lets one make other changes at a time.
+
+    Its dictionaries are replaced and never changed, so that a reader can go through them.
+    """
 
     def __init__(self, database: Database, folder: Path, line: Line, runtime: Runtime) -> None:
-        self._database, self._folder, self._runtime = database, folder, runtime
+        self._database, self._files = database, ModelFiles(folder)
         self._changing_over = threading.Lock()
+        self.line, self.runtime = line, runtime
         self.notes: list[str] = []
-        self.fitted_thresholds: dict[str, float] = {}
-        """Those of the files that the user named."""
         self.products = {product.name: product for product in line.products}
+        stored = catalogue.stored_products(database, retired=False)
+        own = [catalogue.for_this_line(p, line) for p in stored if p.name not in self.products]
         self.served = {name: self._start(path) for name, path in line.models.items()}
+        for product, note in own:
+            self.notes += filter(None, [note])
+            self.products[product.name] = product
+            self.served |= self._models_of(product)
         # The log's order is that of its ids, so it holds even if the clock was set back.
         query = "SELECT subject FROM log WHERE action = 'changeover' ORDER BY id DESC"
-        chosen = (self.products[name] for (name,) in database.rows(query) if name in self.products)
-        self.active = next(chosen, line.products[0])
+        names = (catalogue.present_name(database, name) for (name,) in database.rows(query))
+        known = {NO_PRODUCT.name: NO_PRODUCT} | self.products
+        chosen = (known[name] for name in names if name in known)
+        self.active = next(chosen, next(iter(line.products), NO_PRODUCT))
 
     def product(self, name: str) -> Product:
         """By its own name, or by that of a model which no other product has."""
         if name in self.products:
             return self.products[name]
         if len(users := self.products_with(name)) != 1:
-            known = ", ".join(self.products)
+            known = ", ".join(self.products) or "none"
             raise SettingsError(f"There is no product {name!r}. There are: {known}.")
         return users[0]
 
@@ -73,19 +87,56 @@ class ModelStore:
     def model(self, name: str | None) -> Served:
         """Without a name, the one model of the active product."""
         if name is None:
-            name, *others = dict.fromkeys(view.model_name for view in self.active.views)
-            if others:
-                raise SettingsError(f"Name the model: {', '.join([name, *others])}.")
+            if not (names := [*dict.fromkeys(view.model_name for view in self.active.views)]):
+                raise SettingsError(NOTHING_LIVE)
+            if len(names) > 1:
+                raise SettingsError(f"Name the model: {', '.join(names)}.")
+            name = names[0]
         if name not in self.served:
             raise SettingsError(f"There is no model {name!r}. There are: {', '.join(self.served)}.")
         return self.served[name]
 
-    def activate(self, product: Product, author: Author) -> None:
+    def activate(self, name: str, author: Author) -> None:
         with self._changing_over:
+            product, before = self.product(name), self.active.name or "no product"
             with self._database.transaction() as db:
-                text = f"Changed over from {self.active.name} to {product.name}"
+                text = f"Changed over from {before} to {product.name}"
                 add_entry(db, "changeover", text, author, product.name)
             self.active = product
+
+    def put_product(
+        self,
+        before: str,
+        product: Product,
+        change: str,
+        author: Author,
+        retired: bool = False,
+        new_model: tuple[str, Detector] | None = None,
+    ) -> None:
+        """Store a product in place of the one named `before`, with the model of a new view."""
+        file = self._files.write(new_model[1].model) if new_model else ""
+        served = {} if retired else self._models_of(product, new_model and new_model[0])
+        with self._changing_over:
+            was_active = self.active.name == before
+            with self._database.transaction() as db:
+                catalogue.store_product(db, before, product, retired)
+                text = (
+                    f"Added {product.name}, view {product.views[-1].name}" if new_model else change
+                )
+                add_entry(db, "product", text, author, product.name)
+                if retired and was_active:
+                    add_entry(db, "changeover", f"Stopped inspecting {before}", author, "")
+                if new_model:
+                    name, detector = new_model
+                    db.execute("INSERT INTO models VALUES (?, '', 0)", (name,))
+                    row = {"threshold": detector.threshold, "file": file}
+                    version = _add_version(db, name, "model", change, author, row)
+                    served[name] = Served(name, version, detector, file)
+            self.served = self.served | served
+            others = {name: each for name, each in self.products.items() if name != before}
+            self.products = others if retired else others | {product.name: product}
+            if was_active:
+                self.active = NO_PRODUCT if retired else product
 
     def states(self) -> list[ModelState]:
         active = {view.model_name for view in self.active.views}
@@ -94,115 +145,142 @@ class ModelStore:
                 name=name,
                 version=each.version,
                 threshold=each.detector.threshold or 0,
+                lessons=len(each.detector.model.lessons),
                 active=name in active,
             )
             for name, each in self.served.items()
         ]
 
-    def product_states(self) -> list[ProductState]:
-        active = self.active
-        return [
-            ProductState(
-                name=name,
-                job=product.job,
-                active=product is active,
-                views=[
-                    ViewState(name=each.name, model=each.model_name, camera=each.camera_name)
-                    for each in product.views
-                ],
-            )
-            for name, product in self.products.items()
-        ]
-
     def versions(self, name: str) -> list[Version]:
         """The newest first."""
         rows = self._database.rows("SELECT * FROM versions WHERE model = ? ORDER BY id DESC", name)
-        current = self.served[name].version if name in self.served else None
-        return [Version(**row, current=row["id"] == current) for row in rows]
+        kept = [row["id"] for row in self._lineage(name)]
+        return [
+            Version(**row, current=[row["id"]] == kept[:1], undone=row["id"] not in kept)
+            for row in rows
+        ]
 
     def current(self, name: str) -> Version:
-        return Version(**self._version(self.served[name].version), current=True)
+        return Version(**self._version(self.served[name].version), current=True, undone=False)
 
-    def advance(
+    def since_the_fit(self, name: str) -> list[sqlite3.Row]:
+        """The current version, and those that led to it from the latest fitted one."""
+        lineage = self._lineage(name)
+        fitted = next(place for place, row in enumerate(lineage) if row["action"] == "model")
+        return lineage[: fitted + 1]
+
+    def set_threshold(self, now: Served, detector: Detector, change: str, author: Author) -> None:
+        """A new threshold alone needs no new file."""
+        with self._advancing(now, detector, now.file, "threshold", change, author):
+            pass
+
+    def refit(self, now: Served, detector: Detector, change: str, author: Author) -> None:
+        file = self._files.write(detector.model)
+        with self._advancing(now, detector, file, "model", change, author):
+            pass
+
+    def add_lesson(
         self,
-        before: Served,
+        now: Served,
         detector: Detector,
         change: str,
         author: Author,
-        taught: tuple[int, Label] | None = None,
+        view: int,
+        feedback: Feedback,
     ) -> None:
-        """Make a detector the model's next version. A new threshold alone needs no new file."""
-        file = self._write(detector) if taught else before.file
-        row: dict[str, object] = {"parent": before.version, "threshold": detector.threshold}
-        with self._database.transaction() as db:
-            if taught:
-                set_feedback(db, *taught)
-                row["view"], row["label"] = taught
-            action: Action = "lesson" if taught else "threshold"
-            version = _add_version(db, before.name, action, change, author, row | {"file": file})
-        self.served[before.name] = Served(before.name, version, detector, file)
+        file = self._files.write(detector.model, now.file)
+        taught = {"view": view, "label": feedback.label}
+        with self._advancing(now, detector, file, "lesson", change, author, **taught) as db:
+            set_feedback(db, view, feedback)
 
     def undo(self, now: Served, author: Author) -> None:
-        row = self._version(now.version)
-        if row["parent"] is None:
+        row, *earlier_rows = self._lineage(now.name)
+        if not earlier_rows:
             raise LessonError("This is the model's first version. There is nothing to undo.")
         earlier = self._open(now.name, row["parent"])
         with self._database.transaction() as db:
             db.execute("UPDATE models SET version = ? WHERE name = ?", (earlier.version, now.name))
             if row["view"]:
-                set_feedback(db, row["view"], None)
+                taught = (
+                    Feedback(label=r["label"]) for r in earlier_rows if r["view"] == row["view"]
+                )
+                set_feedback(db, row["view"], next(taught, None))
             text = f"Undid version {now.version}: {row['change']}"
             add_entry(db, "undo", text, author, now.name, earlier.version)
-        self.served[now.name] = earlier
+        self.served = self.served | {now.name: earlier}
+
+    def detector(self, model: Model) -> Detector:
+        return Detector.from_model(model, **asdict(self.runtime))
+
+    def has_had_model(self, name: str) -> bool:
+        return bool(self._database.rows("SELECT 1 FROM models WHERE name = ?", name))
+
+    @contextmanager
+    def _advancing(
+        self,
+        now: Served,
+        detector: Detector,
+        file: str,
+        action: Action,
+        change: str,
+        author: Author,
+        **more: object,
+    ) -> Iterator[sqlite3.Connection]:
+        """Make a detector the model's next version, in one transaction with the block."""
+        row = {"parent": now.version, "threshold": detector.threshold, "file": file} | more
+        with self._database.transaction() as db:
+            version = _add_version(db, now.name, action, change, author, row)
+            yield db
+        self.served = self.served | {now.name: Served(now.name, version, detector, file)}
 
     def _start(self, path: Path) -> Served:
-        """Go on from the lessons of earlier runs, unless the file is another model now."""
+        """Go on from the lessons of earlier runs, also if the file is another model now."""
         name, model = path.stem, read_model(path)
         if model.threshold is None:
             raise SettingsError(f"{path} has no threshold. Fit it on more than one good image.")
-        self.fitted_thresholds[name] = model.threshold
         known = self._database.rows("SELECT * FROM models WHERE name = ?", name)
-        if known and known[0]["source"] == model.id:
-            if not (self._folder / _file_of(model)).exists():
-                self._write(self._detector(model))
-            return self._open(name, known[0]["version"])
-        if known:
+        file, parent = self._files.write(model), known[0]["version"] if known else None
+        if parent and known[0]["source"] == model.id:
+            return self._open(name, parent)
+        detector, change = self.detector(model), f"Loaded {path.name}"
+        if parent:
             self.notes.append(f"{path} has changed. Undo leads back to what was taught before.")
-        detector = self._detector(model)
-        file, parent = self._write(detector), known[0]["version"] if known else None
         with self._database.transaction() as db:
             db.execute("INSERT OR REPLACE INTO models VALUES (?, ?, 0)", (name, model.id))
-            row = {"parent": parent, "threshold": model.threshold, "file": file}
-            version = _add_version(db, name, "model", f"Loaded {path.name}", STATION, row)
+            row = {"parent": parent, "threshold": detector.threshold, "file": file}
+            version = _add_version(db, name, "model", change, STATION, row)
         return Served(name, version, detector, file)
+
+    def _models_of(self, product: Product, but: str | None = None) -> dict[str, Served]:
+        """Those that are not being served yet."""
+        names = {view.model_name for view in product.views} - self.served.keys() - {but}
+        return {
+            str(name): self._open(str(name), self._lineage(str(name))[0]["id"]) for name in names
+        }
 
     def _open(self, name: str, version: int) -> Served:
         row = self._version(version)
         try:
-            model = replace(read_model(self._folder / row["file"]), threshold=row["threshold"])
+            model = replace(self._files.read(row["file"]), threshold=row["threshold"])
         except ModelFileError as error:
             raise ModelFileError(
                 f"Version {version} of {name} cannot be opened. {error} Restore that file from a "
                 "backup. To go on without its lessons, serve your model file under another name."
             ) from error
-        return Served(name, version, self._detector(model), row["file"])
+        return Served(name, version, self.detector(model), row["file"])
 
-    def _detector(self, model: Model) -> Detector:
-        return Detector.from_model(model, **asdict(self._runtime))
-
-    def _write(self, detector: Detector) -> str:
-        """The file is safe from a power cut before any version names it."""
-        detector.save(self._folder / (file := _file_of(detector.model)))
-        sync_folder(self._folder)
-        sync_folder(self._folder.parent)
-        return file
+    def _lineage(self, name: str) -> list[sqlite3.Row]:
+        """The model's current version, its parent, and so on."""
+        query = """
+            WITH RECURSIVE line(id) AS (
+                SELECT version FROM models WHERE name = ?
+                UNION ALL SELECT parent FROM versions JOIN line USING (id)
+            ) SELECT * FROM versions WHERE id IN line ORDER BY id DESC
+        """
+        return self._database.rows(query, name)
 
     def _version(self, version: int) -> sqlite3.Row:
         return self._database.rows("SELECT * FROM versions WHERE id = ?", version)[0]
-
-
-def _file_of(model: Model) -> str:
-    return f"{model.id}.superad"
 
 
 def _add_version(
@@ -211,10 +289,10 @@ def _add_version(
     action: Action,
     change: str,
     author: Author,
-    row: dict[str, object],
+    row: Mapping[str, object],
 ) -> int:
     signed = {"time": timestamp(), "change": change, "who": author.who, "why": author.why}
-    version = insert(db, "versions", {"model": name} | signed | row)
+    version = insert(db, "versions", {"model": name, "action": action, **signed, **row})
     db.execute("UPDATE models SET version = ? WHERE name = ?", (version, name))
     add_entry(db, action, change, author, name, version)
     return version

@@ -1,6 +1,8 @@
 """Cameras as a source of parts: each trigger makes one part, even if it cannot be served."""
 
+import math
 import threading
+import time
 from collections import Counter
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
@@ -9,11 +11,14 @@ from functools import partial
 from superad.errors import OutputError, SettingsError
 from superad.line.cameras.camera import Camera, Outcome, settle
 from superad.line.frames import Frame
+from superad.station.catalogue import NOTHING_LIVE
 from superad.station.parts import NotInspected, Part, at_hand
 from superad.station.pipeline import Pipeline
 from superad.station.schemas import Inspection, Source
 from superad.station.station import Station
 
+# A line that has had no trigger for this long is taken to stand still.
+IDLE_SECONDS = 10.0
 _OVERRUN = "The trigger came while the station was busy with the part before."
 
 
@@ -32,6 +37,7 @@ class Triggers:
         self._store, self._pipeline, self._cameras = station.store, pipeline, cameras
         self._queue, self._lock = queue, threading.Lock()
         self._served: list[Part] = []
+        self._last_trigger = -math.inf
         for camera in cameras.values():
             camera.on_own_frame = self._on_own_frame
         station.monitor.fault_probes.append(self._faults)
@@ -45,16 +51,25 @@ class Triggers:
     def is_ready(self) -> bool:
         """Faults that only the next part can clear do not count, or it would never come."""
         cameras = self._active_cameras().values()
-        is_able = all(each.is_connected for each in cameras) and not self._pipeline.has_hung
+        is_able = bool(cameras) and all(each.is_connected for each in cameras)
+        is_able &= not self._pipeline.has_hung
         return self.is_online and is_able and not (self.is_busy or self._wrong_job())
 
     def fire(self, source: Source, part_id: str | None, number: int | None = None) -> Part:
         with self._lock:
             if not self.is_online:
                 raise OutputError("The station is stopping. The part was not inspected.")
+            if not self._store.active.views:
+                raise OutputError(NOTHING_LIVE)
             if not self._active_cameras():
                 raise SettingsError(f"{self._store.active.name} has no camera to trigger.")
             return self._start(source, part_id, number, {})
+
+    def may_borrow(self, camera: Camera) -> bool:
+        """Whether a frame can be asked of it now without holding up a part."""
+        is_idle = time.monotonic() > self._last_trigger + IDLE_SECONDS
+        is_free = is_idle or camera not in self._active_cameras().values()
+        return is_free and not camera.plan.has_own_trigger
 
     def go_offline(self) -> None:
         with self._lock:
@@ -71,6 +86,7 @@ class Triggers:
         self, source: Source, part_id: str | None, number: int | None, given: dict[Camera, Outcome]
     ) -> Part:
         part = Part(self._store.setup(), source, self._pipeline.deadline_seconds, part_id, number)
+        self._last_trigger = part.arrived
         cameras = {v.name: self._cameras[str(v.camera)] for v in part.setup.product.views}
         for camera in self._cameras.values():
             camera.overtake()

@@ -6,6 +6,7 @@ from concurrent.futures import Future
 from superad.errors import OutputError, SettingsError
 from superad.line.frames import Frame
 from superad.line.plan import Product
+from superad.station.catalogue import NOTHING_LIVE
 from superad.station.parts import NotInspected, Part, at_hand
 from superad.station.pipeline import Pipeline
 from superad.station.store import ModelStore
@@ -28,6 +29,8 @@ class Uploads:
     ) -> Part:
         """One part, with an image for each of the views named. Any other view is an error."""
         product = self._product(product_name, model)
+        if not product.views:
+            raise OutputError(NOTHING_LIVE)
         given = dict(zip(_views_meant(product, views, model, len(images)), images, strict=True))
         self._waiting = {part for part in self._waiting if not part.finished.done()}
         if len(self._waiting) >= self._queue:

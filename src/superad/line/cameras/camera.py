@@ -47,6 +47,7 @@ class Camera:
         """Called for each frame that the camera's own line has triggered."""
         self.has_tried = threading.Event()
         """Set once the first attempt to connect has ended."""
+        self.last_frame: Frame | None = None
         self._device = _device_for(plan, position)
         self._requests: deque[_Request] = deque()
         self._wake, self._stopping = threading.Event(), False
@@ -165,7 +166,7 @@ class Camera:
         except FrameError as error:
             return self._note(error)
         if frame:
-            self._trouble = ("", -math.inf)
+            self._trouble, self.last_frame = ("", -math.inf), frame
         return frame
 
     def _note(self, error: FrameError) -> CameraError:

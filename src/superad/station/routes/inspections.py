@@ -1,6 +1,8 @@
-"""Inspect an upload, list the history, and teach from it."""
+"""Inspect an upload, and list the history."""
 
+from datetime import UTC, datetime, timedelta
 from typing import Annotated
+from zoneinfo import ZoneInfo
 
 from fastapi import APIRouter, Form, Query, Request, Response, UploadFile
 from fastapi.responses import StreamingResponse
@@ -9,18 +11,19 @@ from superad.errors import SettingsError
 from superad.line.frames import Frame
 from superad.reports.spreadsheet import csv_lines
 from superad.station import schemas
-from superad.station.routes.common import Editor, Number, answer_for, stored_inspection
+from superad.station.routes.common import Number, answer_for, stored_inspection
 from superad.station.station import Station
 from superad.station.uploads import Uploads
 
 _CSV_COLUMNS = (
     *("id", "time", "part_id", "image", "verdict", "reason", "score", "threshold", "error"),
     *("model", "model_version", "feedback", "product", "view", "source", "trigger", "cause"),
+    "decision",
 )
 _REPEATED_FIELDS, _SINGLE_FIELDS = ("image", "view"), ("part_id", "product", "model")
 
 
-def routes(station: Station, uploads: Uploads, editor: Editor) -> APIRouter:
+def routes(station: Station, uploads: Uploads) -> APIRouter:
     router = APIRouter(prefix="/inspections", tags=["inspections"])
 
     @router.post("")
@@ -43,25 +46,32 @@ def routes(station: Station, uploads: Uploads, editor: Editor) -> APIRouter:
         return station.history.page(wanted, wanted.limit)
 
     @router.get(".csv", response_class=Response)
-    def export_csv(wanted: Annotated[schemas.Filter, Query()]) -> Response:
-        parts = station.history.every(wanted)
-        lines = csv_lines(_CSV_COLUMNS, ([getattr(p, c) for c in _CSV_COLUMNS] for p in parts))
+    def export_csv(wanted: Annotated[schemas.TableFilter, Query()]) -> Response:
+        rows = (_csv_row(part, wanted.time_zone) for part in station.history.every(wanted))
+        lines = csv_lines((*_CSV_COLUMNS, "kinds", "utc_offset"), rows, wanted.decimal_comma)
         headers = {"Content-Disposition": 'attachment; filename="inspections.csv"'}
         return StreamingResponse(lines, media_type="text/csv", headers=headers)
+
+    @router.get("/latest")
+    def list_latest(limit: Annotated[int, Query(ge=1, le=100)] = 10) -> list[schemas.Inspection]:
+        """The newest first. Unlike the list, it counts nothing."""
+        return station.history.newest(schemas.Filter(), limit)
 
     @router.get("/{number}")
     def get_inspection(number: Number) -> schemas.Inspection:
         return stored_inspection(station, number)
 
-    @router.post("/{number}/feedback")
-    def give_feedback(
-        request: Request, number: Number, feedback: schemas.Feedback
-    ) -> schemas.Version:
-        """Teach the model. 409 if the lesson is refused."""
-        author = editor(request, feedback)
-        return station.give_feedback(stored_inspection(station, number).id, feedback, author)
-
     return router
+
+
+def _csv_row(part: schemas.Inspection, zone: ZoneInfo | None) -> list[object]:
+    """A spreadsheet takes a local time for a date only if no offset follows it."""
+    cells = {column: getattr(part, column) for column in _CSV_COLUMNS}
+    moment = datetime.fromisoformat(part.time).astimezone(zone or UTC)
+    if zone:
+        cells["time"] = f"{moment:%Y-%m-%d %H:%M:%S}"
+    hours = (moment.utcoffset() or timedelta()) / timedelta(hours=1)
+    return [*cells.values(), ", ".join(part.kinds), hours]
 
 
 async def _refuse_what_would_be_ignored(request: Request) -> None:

@@ -1,13 +1,14 @@
-"""Trigger the cameras, and see the state of the equipment."""
+"""Trigger the cameras, and see the state of the line."""
 
 from fastapi import APIRouter
 
 from superad.station import schemas
 from superad.station.equipment import Equipment
 from superad.station.routes.common import answer_for
+from superad.station.status import Watch
 
 
-def routes(equipment: Equipment) -> APIRouter:
+def routes(equipment: Equipment, watch: Watch) -> APIRouter:
     router = APIRouter(tags=["line"])
 
     @router.post("/trigger")
@@ -19,5 +20,10 @@ def routes(equipment: Equipment) -> APIRouter:
     @router.get("/line")
     async def line_state() -> schemas.LineState:
         return equipment.state()
+
+    @router.get("/status")
+    def status() -> schemas.Status:
+        """What a screen may show now. One that gets no answer must show no verdict."""
+        return watch.status()
 
     return router

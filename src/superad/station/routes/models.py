@@ -1,22 +1,29 @@
-"""Products, models and their versions, and the log. Without `model`, the active one is meant."""
+"""Models and their versions, and the log. Without `model`, the active one is meant."""
 
 import tempfile
 from pathlib import Path
 from typing import Annotated
+from urllib.parse import quote
+from weakref import WeakKeyDictionary
 
 from fastapi import APIRouter, Query, Request, Response
 
+from superad.detector import Detector
+from superad.imaging.drawing import encode_jpeg
 from superad.station import schemas
+from superad.station.places import portrait
 from superad.station.routes.common import Editor
 from superad.station.station import Station
 
 
 def routes(station: Station, editor: Editor) -> APIRouter:
     router, store = APIRouter(tags=["models"]), station.store
+    portraits = WeakKeyDictionary[Detector, bytes]()
 
-    @router.get("/products")
-    def list_products() -> list[schemas.ProductState]:
-        return store.product_states()
+    def portrait_of(detector: Detector) -> bytes:
+        if detector not in portraits:
+            portraits[detector] = encode_jpeg(portrait(detector))
+        return portraits[detector]
 
     @router.get("/models")
     def list_models() -> list[schemas.ModelState]:
@@ -29,6 +36,11 @@ def routes(station: Station, editor: Editor) -> APIRouter:
         station.change_over(product, author)
         return store.current(product.views[0].model_name)
 
+    @router.get("/models/portrait", response_class=Response)
+    def show_portrait(model: str | None = None) -> Response:
+        """A good part, as the places of defects refer to it."""
+        return Response(portrait_of(store.model(model).detector), media_type="image/jpeg")
+
     @router.get("/versions")
     def list_versions(model: str | None = None) -> list[schemas.Version]:
         return store.versions(model or store.model(None).name)
@@ -36,10 +48,12 @@ def routes(station: Station, editor: Editor) -> APIRouter:
     @router.get("/versions/current/file", response_class=Response)
     def download_model(model: str | None = None) -> Response:
         """A model with all that it has been taught, for predict or export."""
+        served = store.model(model)
         with tempfile.TemporaryDirectory() as folder:
-            store.model(model).detector.save(path := Path(folder, "taught.superad"))
+            served.detector.save(path := Path(folder, "taught.superad"))
             content = path.read_bytes()
-        headers = {"Content-Disposition": 'attachment; filename="taught.superad"'}
+        name = quote(served.name, safe="", errors="replace")
+        headers = {"Content-Disposition": f"attachment; filename*=UTF-8''{name}.superad"}
         return Response(content, media_type="application/octet-stream", headers=headers)
 
     @router.get("/threshold/preview")

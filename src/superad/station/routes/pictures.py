@@ -1,9 +1,11 @@
 """The pictures of a part. Without `view`, they are those of the view that decided."""
 
-from fastapi import APIRouter, Response
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
 from starlette.exceptions import HTTPException
 
-from superad.station.pictures import Pictures, draw_overlay, media_type
+from superad.station.pictures import OVERLAY_SIDE, Pictures, draw_overlay, explanation, media_type
 from superad.station.routes.common import Number, stored_inspection
 from superad.station.station import Station, view_of
 
@@ -28,18 +30,24 @@ def routes(station: Station) -> APIRouter:
 
     @router.get("/{number}/overlay")
     def overlay(
-        number: Number, view: str | None = None, heat: bool = True, outline: bool = True
+        number: Number,
+        view: str | None = None,
+        heat: bool = True,
+        outline: bool = True,
+        side: Annotated[int, Query(ge=16, le=OVERLAY_SIDE)] = OVERLAY_SIDE,
     ) -> Response:
-        name = view_of(stored_inspection(station, number), view).model
-        served = station.store.served.get(name) or next(iter(station.store.served.values()))
+        served = station.store.served.get(view_of(stored_inspection(station, number), view).model)
+        model, limit = served.detector.model if served else None, station.store.runtime.max_pixels
         with station.decode_slots:
-            picture = draw_overlay(stored(number, view), served.detector, heat, outline)
+            picture = draw_overlay(stored(number, view), model, limit, heat, outline, side)
         return Response(picture, media_type="image/jpeg")
 
     @router.get("/{number}/why")
-    def why(number: Number, view: str | None = None) -> Response:
-        if not (picture := stored(number, view).why):
-            raise HTTPException(404, f"Inspection {number} found no defect to explain.")
+    def why(
+        number: Number, view: str | None = None, region: Annotated[int, Query(ge=0)] = 0
+    ) -> Response:
+        if not (picture := explanation(stored(number, view), region)):
+            raise HTTPException(404, f"Inspection {number} has no explanation of such a defect.")
         return Response(picture, media_type="image/jpeg")
 
     return router

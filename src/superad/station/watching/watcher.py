@@ -82,6 +82,8 @@ class Watcher:
 
     def _observe(self, every_folder: bool) -> None:
         started, setup, changes = time.monotonic(), self._station.store.setup(), self._unobserved
+        if not setup.models:  # Files stay where they are until a product can judge them.
+            return
         if os.path.isdir(self._root):
             self._notices.listen()
         notices = {

@@ -1,0 +1,126 @@
+"""From a draft to a detector: the fit, then the zones, then the lessons.
+
+Only the fit takes long, so it is kept, and done again only if the images or the options change.
+"""
+
+import hashlib
+import json
+import tempfile
+from dataclasses import asdict
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from superad.errors import DatasetError, OutputError
+from superad.imaging.drawing import encode_mask
+from superad.model.file import read_model
+from superad.reports.summary import describe, expected_rejects
+from superad.station.drafts.fitting import fit_apart
+from superad.station.drafts.jobs import Run
+from superad.station.drafts.schemas import FITTED_USES, Base, Fit, Image, Options, Record, Suspect
+from superad.station.drafts.shelf import Shelf
+from superad.station.store import ModelStore, Served
+
+FEWEST_IMAGES = 5
+
+
+def fit_options(options: Options) -> dict[str, Any]:
+    return options.model_dump(exclude={"keep_lessons"})
+
+
+def has_its_base(draft: Record, images: list[Image]) -> bool:
+    """Dropping a suspect that the fit had left out anyway calls for no new fit."""
+    if not draft.base or fit_options(draft.base.options) != fit_options(draft.options):
+        return False
+    good = {each.id for each in images if each.use in FITTED_USES}
+    left_out = {each.image for each in draft.base.suspects if each.left_out}
+    return set(draft.base.images) - left_out <= good <= set(draft.base.images)
+
+
+def ingredients(draft: Record, images: list[Image], live: Served | None) -> str | None:
+    """A digest of what a detector of this draft is made from. None if it needs a fit first."""
+    if not (draft.base and has_its_base(draft, images)):
+        return None
+    zones = [each.model_dump() for each in draft.zones]
+    lessons = live.file if live and _inherits_lessons(draft, live) else None
+    kept = [each.id for each in _to_teach(draft.base, images)]
+    parts = [draft.base.file, zones, zones and draft.zone_image, kept, lessons]
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:16]
+
+
+class Builder:
+    def __init__(self, store: ModelStore, shelf: Shelf) -> None:
+        self._store, self._shelf = store, shelf
+        self.open = lru_cache(2)(lambda file: store.detector(read_model(shelf.folder / file)))
+        """The detector in one of the drafts' files."""
+
+    def fit(self, draft: Record, good: list[Image], live: Served | None, run: Run) -> None:
+        options = asdict(live.detector.model.settings) if live else {}
+        options |= fit_options(draft.options) | asdict(self._store.runtime)
+        try:
+            with tempfile.TemporaryDirectory() as folder:
+                files = {each.name: str(Path(folder, str(each.id))) for each in good}
+                for done, each in enumerate(good):
+                    run.progress("Gathering the images", done, len(good))
+                    Path(files[each.name]).write_bytes(self._shelf.content(draft.id, each.id))
+                if live and (roi := live.detector.model.roi) is not None:
+                    (path := Path(folder, "region.png")).write_bytes(encode_mask(roi))
+                    options["roi"] = str(path)
+                fit_apart(files, options, output := Path(folder, "model"), run)
+                model = read_model(output)
+                self._shelf.folder.mkdir(exist_ok=True)
+                output.replace(self._shelf.folder / (file := f"{draft.id}-{model.id}.superad"))
+        except OSError as error:
+            raise OutputError(f"The fit's files could not be written: {error.strerror}.") from error
+        if model.threshold is None:
+            raise DatasetError(
+                "The images all seem to show one and the same part. Add photographs of others."
+            )
+        ids = {each.name: each.id for each in good}
+        suspects = [
+            Suspect(
+                image=ids[each.name],
+                reason=each.reason,
+                box=each.box,
+                left_out=model.suspects_were_removed and not each.is_variant,
+            )
+            for each in model.good_set.suspects
+        ]
+        base = Base(file=file, images=[*ids.values()], options=draft.options, suspects=suspects)
+        self._shelf.update(draft.id, base=base)
+
+    def finish(self, draft: Record, images: list[Image], live: Served | None, run: Run) -> None:
+        if not (draft.base and (made_from := ingredients(draft, images, live))):
+            raise DatasetError("The images or the options changed during the fit. Fit again.")
+        detector = fitted = self.open(draft.base.file)
+        if draft.zones:
+            raise DatasetError("This version cannot apply zones. Remove them.")
+        if kept := _to_teach(draft.base, images):
+            good = {each.name: self._shelf.content(draft.id, each.id) for each in kept}
+            detector = detector.teach(good=good, why="Kept at set-up", progress=run.progress)
+        run.progress("Saving")
+        model, file = detector.model, draft.base.file
+        if detector is not fitted:
+            detector.save(self._shelf.folder / (file := f"{draft.id}-{model.id}.superad"))
+        fit = Fit(
+            file=file,
+            made_from=made_from,
+            threshold=model.threshold or 0,
+            good_scores=model.good_set.scores.tolist(),
+            expected_rejects=expected_rejects(model),
+            distinct=model.good_set.distinct,
+            lessons=len(model.lessons),
+            warnings=[*model.good_set.notes],
+            notes=describe(model),
+        )
+        is_same = draft.fit is not None and draft.fit.threshold == fit.threshold
+        self._shelf.update(draft.id, fit=fit, **({} if is_same else {"threshold": None}))
+
+
+def _to_teach(base: Base, images: list[Image]) -> list[Image]:
+    left_out = {each.image for each in base.suspects if each.left_out}
+    return [each for each in images if each.use == "kept" and each.id in left_out]
+
+
+def _inherits_lessons(draft: Record, live: Served) -> bool:
+    return draft.options.keep_lessons and bool(live.detector.model.lessons)

@@ -1,0 +1,94 @@
+"""Teach a model from a part in the history, after showing what the lesson would change."""
+
+from dataclasses import dataclass
+
+from superad.detector import Detector
+from superad.errors import LessonError
+from superad.prediction import Verdict
+from superad.station.logbook import Author
+from superad.station.replaying import outcome_of, replay
+from superad.station.schemas import Feedback, Inspection, LessonPreview, Version, ViewResult
+from superad.station.station import Station, view_of
+from superad.station.store import Served
+
+# A good lesson can only harm by passing rejects, and a defect by failing passes.
+REPLAYED: dict[str, dict[Verdict, int]] = {
+    "good": {"fail": 10, "pass": 2},
+    "defect": {"pass": 10, "fail": 2},
+}
+
+
+@dataclass(frozen=True)
+class _Lesson:
+    served: Served
+    view: ViewResult
+    row: int
+    original: bytes
+    feedback: Feedback
+    taught: Detector
+
+
+class Teacher:
+    def __init__(self, station: Station) -> None:
+        self._station, self._store, self._history = station, station.store, station.history
+        self._previewed: _Lesson | None = None
+        """Kept so that the lesson which was shown is applied at once."""
+
+    def preview(self, part: Inspection, feedback: Feedback, author: Author) -> LessonPreview:
+        with self._station.edit(f"Marking inspection {part.id} as {feedback.label}", author):
+            self._previewed = lesson = self._learn(part, feedback)
+        live, taught = lesson.served, lesson.taught
+        replayed = replay(self._history, live, taught, REPLAYED[feedback.label])
+        others = [
+            each for each in replayed if (each.inspection, each.view) != (part.id, lesson.view.view)
+        ]
+        return LessonPreview(
+            model=live.name,
+            version=live.version,
+            effect="",
+            threshold_before=live.detector.threshold or 0,
+            threshold=taught.threshold or 0,
+            before=outcome_of(live.detector, lesson.original),
+            after=outcome_of(taught, lesson.original),
+            replayed=len(others),
+            changed=[each for each in others if each.before.verdict != each.after.verdict],
+        )
+
+    def teach(self, part: Inspection, feedback: Feedback, author: Author) -> Version:
+        with self._station.edit(f"Marking inspection {part.id} as {feedback.label}", author):
+            lesson, self._previewed = self._learn(part, feedback), None
+            what = "good" if feedback.label == "good" else "a defect"
+            kind = f" ({feedback.kind})" if feedback.kind and feedback.label == "defect" else ""
+            change = f"{part.part_id or lesson.view.image} (inspection {part.id}) is {what}{kind}"
+            self._store.add_lesson(
+                lesson.served, lesson.taught, change, author, lesson.row, feedback
+            )
+            return self._store.current(lesson.served.name)
+
+    def _learn(self, part: Inspection, feedback: Feedback) -> _Lesson:
+        """The lesson goes to the model that judged the view."""
+        view = view_of(part, feedback.view)
+        row = self._history.view_id(part.id, view.view)
+        if not (pictures := self._history.pictures.get(row)):
+            raise LessonError("No picture of this part is stored, so it cannot be taught.")
+        if view.model not in self._store.served:
+            raise LessonError(f"The model {view.model} is not being served.")
+        served = self._station.as_expected(view.model, feedback.version)
+        for version in self._store.since_the_fit(served.name):
+            if version["view"] == row:
+                raise LessonError(
+                    f"This part is marked {version['label']}. Undo that lesson first."
+                )
+        feedback, shown = feedback.model_copy(update={"version": None}), self._previewed
+        if shown and shown.served is served and (shown.row, shown.feedback) == (row, feedback):
+            return shown
+        name = f"{view.image} (inspection {part.id})"
+        taught = _taught(served.detector, name, pictures.original, feedback)
+        return _Lesson(served, view, row, pictures.original, feedback, taught)
+
+
+def _taught(detector: Detector, name: str, original: bytes, feedback: Feedback) -> Detector:
+    who, why = feedback.who, feedback.why
+    if feedback.label == "good":
+        return detector.teach(good={name: original}, who=who, why=why)
+    return detector.teach(bad={name: original}, who=who, why=why)
