@@ -13,18 +13,19 @@ from superad.support.progress import Progress, track
 
 def write_demo_data(
     folder: Path,
-    fitted: int = 24,
+    fitted: int = 50,
     good: int = 8,
     per_defect: int = 3,
     size: int = SIZE,
     progress: Progress | None = None,
+    loose: bool = True,
 ) -> None:
     """Write a category in the MVTec AD layout. The same call writes the same pictures."""
     plan = [("train", "good", index) for index in range(fitted)]
     plan += [("test", "good", index) for index in range(good)]
     plan += [("test", kind, index) for kind in DEFECTS for index in range(per_defect)]
     for split, kind, index in track(plan, "Drawing synthetic parts", progress):
-        flange = Flange(np.random.default_rng([*f"{split}/{kind}".encode(), index]), size)
+        flange = Flange(np.random.default_rng([*f"{split}/{kind}".encode(), index]), size, loose)
         if kind != "good":
             truth = DEFECTS[kind](flange)
             write_file(folder / "ground_truth" / kind / f"{index:03}_mask.png", encode_mask(truth))
