@@ -1,8 +1,9 @@
 """One set of drawn parts, and two models on the real small DINOv2, shared by all tests."""
 
+import numpy as np
 import pytest
 from hypothesis import settings
-from support import Cli
+from support import Cli, lever
 
 from superad import Detector
 from superad.demo.dataset import write_demo_data
@@ -14,7 +15,7 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session")
 def parts(tmp_path_factory):
     folder = tmp_path_factory.mktemp("data") / "flange"
-    write_demo_data(folder, fitted=20, good=5, per_defect=1, size=224)
+    write_demo_data(folder, fitted=20, good=5, per_defect=1, size=224, loose=False)
     return folder
 
 
@@ -33,6 +34,13 @@ def paper(good_files):
     return Detector.fit(
         good_files[:8], recipe="paper", backbone="small", short_side=168, references=4
     )
+
+
+@pytest.fixture(scope="session")
+def located():
+    """For levers that lie anywhere near the middle, at any angle."""
+    poses = np.random.default_rng(0).uniform((92, 92, -180), (132, 132, 180), (16, 3))
+    return Detector.fit([lever(seed, *pose) for seed, pose in enumerate(poses)], short_side=224)
 
 
 @pytest.fixture(scope="session")

@@ -61,6 +61,32 @@ def weave(seed, height, width):
     return np.dstack([grey] * 3).clip(0, 255).astype(np.uint8)
 
 
+def lever(seed, x=112, y=112, degrees=0.0, colour=(200, 140, 60), ground=70, pin=-8, mark=None):
+    """A lever with a round head and a pin, on a plain belt. `mark` is a place along its arm."""
+    random, zoom = np.random.default_rng(seed), 4
+    part, cover = np.zeros((2, 224, 224, 3), np.uint8).repeat(zoom, 1).repeat(zoom, 2)
+
+    def at(along, across=0):
+        return zoom * (112 + along), zoom * (112 + across)
+
+    for canvas, paint in ((part, colour), (cover, (255, 255, 255))):
+        cv2.rectangle(canvas, at(-30, -13), at(58, 13), paint, -1)
+        cv2.circle(canvas, at(-36), zoom * 24, paint, -1)
+    cv2.circle(part, at(-36), zoom * 9, [each // 3 for each in colour], -1)
+    cv2.circle(part, at(pin), zoom * 6, [min(255, each + 70) for each in colour], -1)
+    if mark is not None:
+        cv2.line(part, at(mark - 4, -7), at(mark + 4, 7), (30, 20, 20), zoom * 2)
+    move = cv2.getRotationMatrix2D((112, 112), degrees, 1)
+    move[:, 2] += x - 112, y - 112
+    part, cover = (
+        cv2.warpAffine(cv2.resize(each, (224, 224), interpolation=cv2.INTER_AREA), move, (224, 224))
+        for each in (part, cover)
+    )
+    grain = cv2.GaussianBlur(random.normal(0, 0.06, (224, 224)), (0, 0), 1)[..., None]
+    scene = (part + (1 - cover / 255) * ground) * (1 + grain) + random.normal(0, 1, part.shape)
+    return scene.clip(0, 255).astype(np.uint8)
+
+
 def change_preset(monkeypatch, step, **numbers):
     """Change some numbers of one step of the default recipe."""
     recipe = PRESETS["default"]

@@ -9,14 +9,14 @@ import cv2
 import numpy as np
 import psutil
 import pytest
-from msgspec.structs import replace
 from PIL import ExifTags, Image
-from support import marked, save, weave, with_settings
+from support import change_preset, marked, save, weave, with_settings
 
 from superad import Detector, ImageError, SettingsError
 from superad.demo.flange import Flange
 from superad.imaging.masks import read_mask
 from superad.inspection import measure as measuring
+from superad.method.regions import fill_closed
 from superad.method.scoring import combine
 from superad.method.terms.arrangement import Arrangement
 from superad.model.presets import DEFAULT
@@ -39,6 +39,8 @@ def test_a_defect_fails_and_the_mask_lies_on_it(detector, parts, kind):
     assert found.mask.shape == found.anomaly_map.shape == truth.shape
     assert found.mask[truth].mean() > 0.3
     assert found.mask.mean() < 0.15
+    assert len(found.regions) == 1
+    assert np.array_equal(fill_closed(found.mask), found.mask)
     assert sum(region.area for region in found.regions) == found.mask.sum()
 
 
@@ -68,13 +70,14 @@ def test_a_mark_at_an_edge_a_corner_or_a_seam_is_found_once_in_place(cloth, plac
     assert np.hypot(*np.subtract(found.regions[0].peak, place)) < 21
 
 
-def test_the_outermost_patches_count_a_tenth_less_in_the_default_score(detector, paper):
+def test_the_outermost_patches_count_a_fifth_less_in_the_default_score(detector, paper):
     def score(fitted, row):
-        distances = np.zeros((6, 8), np.float32)
+        framing = fitted.scorer.camera.framing((224, 224))
+        distances = np.zeros(framing.main.grid, np.float32)
         distances[row, 2:5] = 0.5
-        return fitted.model.terms[0].recipe.score(distances, np.ones((6, 8), bool))
+        return fitted.model.terms[0].recipe.score(distances.ravel(), framing)
 
-    assert [score(detector, row) for row in (0, 1, 4, 5)] == pytest.approx([0.45, 0.5, 0.5, 0.45])
+    assert [score(detector, row) for row in (0, 1, -2, -1)] == pytest.approx([0.4, 0.5, 0.5, 0.4])
     assert score(paper, 0) == 0.5
 
 
@@ -122,12 +125,12 @@ def test_a_change_of_light_changes_no_verdict(detector, good, rusty, light):
     assert [each.reason for each in found] == [None, "defect"]
 
 
-def test_the_bank_knows_a_glare_that_no_good_image_had(cloth):
+def test_the_bank_knows_a_glare_that_no_good_image_had(cloth, monkeypatch):
     glow = 0.3 * np.exp(-(np.linspace(-4, 4, 1120)[:, None] ** 2))
     image = weave(20, 70, 1120)
     glaring = (image + (255 - image) * glow).astype(np.uint8)
-    as_shot = cloth.model.bank.only(np.arange(8 * 5 * 80))
-    plain = Detector.from_model(replace(cloth.model, bank=as_shot))
+    change_preset(monkeypatch, "lighting", images=0)
+    plain = Detector.fit([weave(seed, 70, 1120) for seed in range(8)], short_side=70)
     assert cloth.predict(glaring).score < 0.9 * plain.predict(glaring).score
 
 
@@ -218,16 +221,15 @@ def made_up(detector, image, distances, **changes):
     """The verdict if the bank had found these distances, and the other terms nothing."""
     model, measurement = detector.model, detector.measure(image)
     maps = np.zeros_like(measurement.term_maps)
-    maps[0] = distances
-    inspected = np.ones(distances.shape, bool)
-    scores = combine(model.recipe.scoring, model.terms, maps, inspected, model.usual_distance)
+    maps[0], framing = distances.ravel(), detector.scorer.camera.framing(image.shape[:2])
+    scores = combine(model.recipe.scoring, model.terms, maps, framing, model.usual_distance)
     changes |= {"term_maps": maps, **scores._asdict()}
     return detector.judge(image, dataclasses.replace(measurement, **changes))
 
 
 def test_a_speck_below_the_smallest_area_never_turns_a_fail_into_a_pass(detector, good):
     lenient, measurement = with_settings(detector, min_area=900), detector.measure(good)
-    calm, wide, speck = np.zeros((3, *measurement.patch_scores.shape), np.float32)
+    calm, wide, speck = np.zeros((3, 18, 18), np.float32)
     wide[2:7, 2:7], speck[13, 13] = 1.2 * detector.threshold, 10 * detector.threshold
     lost = np.where(np.arange(len(measurement.presence)) < 5, 0, measurement.presence)
     assert made_up(lenient, good, speck).passed

@@ -92,7 +92,9 @@ def test_a_search_is_exact_where_a_score_is_made_and_never_too_near(device, shar
 
 def test_the_clusters_change_a_real_map_by_under_one_per_cent(detector, rusty):
     engine, bank = detector.engine, detector.model.bank.vectors
-    queries = engine.fetch(detector.scorer.encode(detector.scorer.prepare(rusty)).features.patches)
+    queries = detector.scorer.search(
+        detector.scorer.encode(detector.scorer.prepare(rusty))
+    ).fetch_queries()
     truth = (1 - queries @ bank.astype(np.float32).mT).min(axis=2)
     found = engine.nearest(queries, engine.index(bank)).distances
     assert np.abs(found - truth).mean() < 0.01 * truth.mean()

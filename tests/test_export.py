@@ -6,7 +6,8 @@ import cv2
 import numpy as np
 import onnx
 import pytest
-from support import marked, weave, with_settings
+from msgspec.structs import replace
+from support import lever, marked, weave, with_settings
 
 from superad import Detector, SuperADError
 from superad.engines.interface import ENGINE_MARGIN, disagreement
@@ -16,9 +17,13 @@ from superad.method.regions import fill_closed
 
 
 def assert_parity(detector, path, images):
-    """Against the predict that users run, and more strictly against float32, as the file is."""
+    """Against the predict that users run, and more strictly against float32, as the file is.
+
+    The file cannot tidy a mask, so the second does not.
+    """
     session = start_session(path.read_bytes())
-    exact = Detector.from_model(detector.model, precision="float32")
+    recipe = replace(detector.model.recipe, mask=replace(detector.model.recipe.mask, tidying=None))
+    exact = Detector.from_model(replace(detector.model, recipe=recipe), precision="float32")
     for image in images:
         names = ["score", "fail", "anomaly_map", "mask"]
         score, fail, anomaly_map, mask = session.run(names, {"image": image})
@@ -45,6 +50,7 @@ def assert_parity(detector, path, images):
         ("block_mean", 7),
         ("box_mean", 5),
         ("box_max", 3),
+        ("patch_colours", 14),
     ],
 )
 def test_each_picture_operation_is_the_same_in_onnx(name, argument):
@@ -53,11 +59,45 @@ def test_each_picture_operation_is_the_same_in_onnx(name, argument):
     import superad.export.onnx_ops  # noqa: F401
 
     image, operation = weave(0, 42, 56), getattr(ops, name)
-    values = image if name == "resize_photograph" else image[..., 0].astype(np.float32)
+    values = (
+        image
+        if name in ("resize_photograph", "patch_colours")
+        else image[..., 0].astype(np.float32)
+    )
     symbol = ndx.argument(shape=values.shape, dtype=ndx.from_numpy_dtype(values.dtype))
     graph = ndx.build({"values": symbol}, {"result": operation(symbol, argument)})
     (result,) = start_session(graph.SerializeToString()).run(None, {"values": values})
     assert np.abs(result.astype(float) - operation(values, argument)).mean() < 0.01
+
+
+@pytest.mark.parametrize("samples", [None, 1, 3])
+def test_a_warp_is_the_same_in_onnx(samples):
+    import ndonnx as ndx
+
+    import superad.export.onnx_ops  # noqa: F401
+
+    def warp(values, matrix):
+        if samples:
+            return ops.resample(values, matrix, (30, 20), samples)
+        return ops.warp(values, matrix, (30, 20))
+
+    values = weave(0, 42, 56) if samples else weave(0, 42, 56)[..., 0].astype(np.float32)
+    matrix = np.array([[1.2, -0.7, 20.3], [0.7, 1.2, -2.6]], np.float32)
+    symbol = ndx.argument(shape=values.shape, dtype=ndx.from_numpy_dtype(values.dtype))
+    graph = ndx.build({"values": symbol}, {"result": warp(symbol, ndx.asarray(matrix))})
+    (result,) = start_session(graph.SerializeToString()).run(None, {"values": values})
+    assert np.abs(result.astype(float) - warp(values, matrix)).mean() < 0.2
+
+
+def test_a_located_part_exports_with_its_zones_and_known_defects(tmp_path, located):
+    shapes = [("arm", [[130, 95], [172, 129]]), ("ignore", [[62, 98], [90, 126]])]
+    zones = {"shapes": [{"label": x, "points": y, "shape_type": "rectangle"} for x, y in shapes]}
+    taught = located.with_zones(zones, lever(30)).teach(bad=lever(31, mark=30), kind="crack")
+    export_onnx(taught, tmp_path / "m.onnx")
+    images = [lever(40, 100, 120, 70), lever(41, 120, 105, -130, mark=20), lever(42, 400)]
+    images += [marked(lever(43), 30, 30, 12), lever(44, 185), lever(45)[..., ::-1].copy()]
+    assert [taught.predict(each).passed for each in images] == [True] + [False] * 5
+    assert_parity(taught, tmp_path / "m.onnx", images)
 
 
 def test_the_default_recipe_exports_with_its_verdict_whole(tmp_path, cli, detector, parts, good):

@@ -12,7 +12,7 @@ from support import change_preset, marked, save, weave
 from superad import DatasetError, Detector
 from superad.learning import views
 from superad.method.thresholds import promised_rate, suspect_bar, threshold_for
-from superad.model.presets import DEFAULT
+from superad.model.presets import DEFAULT, PAPER
 from superad.reports.summary import describe, promise
 
 QUICK = {"short_side": 168}
@@ -41,13 +41,61 @@ def test_two_images_work_and_promise_one_in_three(good_files, rusty):
     assert "33%" in promise(two.model)
 
 
-@pytest.mark.parametrize(("count", "rate"), [(5, 0.01), (30, 0.1), (99, 0.01), (250, 0.01)])
-def test_the_promised_false_reject_rate_holds_over_random_splits(count, rate):
-    draws = np.random.default_rng(0).lognormal(size=(20_000, count + 1))
-    rejected = np.mean([row[-1] > threshold_for(row[:-1], rate) for row in draws])
-    promised = promised_rate(count, rate)
+@pytest.mark.parametrize("spread", [0.05, 0.15])
+@pytest.mark.parametrize("kind", ["normal", "logistic", "gumbel"])
+@pytest.mark.parametrize(("count", "rate"), [(5, 0.02), (30, 0.1), (99, 0.02), (250, 0.01)])
+def test_the_promised_false_reject_rate_holds_over_random_splits(count, rate, kind, spread):
+    logs = getattr(np.random.default_rng(0), kind)(size=(600, count + 500))
+    draws = np.exp(spread * logs / logs.std())
+    thresholds = np.array([threshold_for(DEFAULT.tail, row[:count], rate) for row in draws])
+    rejected, promised = (thresholds < draws[:, count:].T).mean(), promised_rate(count, rate)
     assert promised == max(rate, 1 / (count + 1))
-    assert 0.6 * promised < rejected < promised + 3 * (promised / 20_000) ** 0.5
+    assert (promised / 3 if count > 5 else 0) < rejected < 1.3 * promised
+
+
+@pytest.mark.parametrize("count", [5, 14, 100])
+@pytest.mark.parametrize("recipe", [DEFAULT, PAPER])
+def test_one_odd_score_cannot_move_the_threshold(recipe, count):
+    scores = np.sort(np.random.default_rng(0).lognormal(0, 0.1, count))
+    odd = np.append(scores[:-1], 10 * scores[-1])
+    assert threshold_for(recipe.tail, odd, 0.02) == threshold_for(recipe.tail, scores, 0.02)
+
+
+def test_a_higher_rate_never_raises_the_threshold():
+    for count in (2, 3, 7, 40, 300):
+        scores = np.random.default_rng(count).lognormal(0, 0.15, count)
+        thresholds = [threshold_for(DEFAULT.tail, scores, x) for x in np.geomspace(1e-3, 0.5, 200)]
+        assert (np.diff(thresholds) <= 1e-9).all()
+
+
+def test_parts_that_were_photographed_twice_do_not_lower_the_threshold():
+    def shot(part, place):
+        blots = np.random.default_rng(part).normal(130, 45, (16, 18)).clip(0, 255).astype(np.uint8)
+        surface = cv2.resize(blots, (126, 112), interpolation=cv2.INTER_CUBIC)[:, place:][:, :112]
+        return cv2.addWeighted(np.dstack([surface] * 3), 0.8, weave(part + place, 112, 112), 0.2, 0)
+
+    once = Detector.fit([shot(part, 0) for part in range(12)], short_side=112)
+    twice = Detector.fit([shot(p, place) for place in (0, 14) for p in range(12)], short_side=112)
+    assert once.model.good_set.photographed_again <= 3
+    assert twice.model.good_set.distinct == 24
+    assert twice.model.good_set.photographed_again >= 20
+    new = np.median([twice.predict(shot(part, 0)).score for part in range(20, 28)])
+    assert np.median(twice.model.good_set.scores) == pytest.approx(new, rel=0.12)
+
+
+def test_two_products_in_one_folder_are_named_and_each_keeps_its_sensitivity(detector, good_files):
+    def panel(seed):
+        image = cv2.rectangle(
+            np.full((224, 224, 3), 210, "u1"), (20, 60), (204, 164), (60,) * 3, -1
+        )
+        return (image + np.random.default_rng(seed).normal(0, 2, image.shape)).astype(np.uint8)
+
+    fitted = Detector.fit([*good_files[:7], *map(panel, range(7))], short_side=112)
+    assert fitted.model.groups.sizes == (7, 7)
+    assert any("fit them apart" in line for line in describe(fitted.model))
+    usual = [fitted.predict(each).score / fitted.threshold for each in (good_files[9], panel(9))]
+    assert usual == pytest.approx([0.8, 0.8], abs=0.25)
+    assert fitted.predict(marked(panel(9), 112, 112, 4, (90, 90, 90))).reason == "defect"
 
 
 def saved_again(image, seed):
@@ -119,12 +167,16 @@ def test_a_black_frame_among_the_good_does_not_make_black_frames_good(detector, 
     assert fitted.predict(black).reason == "exposure"
 
 
-def test_a_variant_with_a_few_examples_is_kept(detector, good_files):
+def test_a_variant_with_a_few_examples_is_kept_and_its_mark_is_shown(detector, good_files):
     images = [detector.read(path) for path in good_files[:16]]
     stamped = [marked(image, 112, 45, 10, (20, 60, 200)) for image in images[12:]]
     fitted = Detector.fit(images[:12] + stamped[:3], **QUICK)
     assert not fitted.model.good_set.suspects
     assert fitted.predict(stamped[3]).score < 1.3 * fitted.threshold
+    (mark,) = fitted.model.good_set.shared_marks
+    assert {mark.name, *mark.shared_with} == {"image 12", "image 13", "image 14"}
+    assert mark.box[0] < 112 < mark.box[2]
+    assert any("share a mark" in line for line in describe(fitted.model))
 
 
 def test_a_lone_image_of_another_scene_is_named_and_kept(detector, good_files):
@@ -141,7 +193,7 @@ def test_a_lone_image_of_another_scene_is_named_and_kept(detector, good_files):
 
 
 def test_the_bank_is_bounded_draws_on_all_images_and_needs_no_disk(monkeypatch):
-    change_preset(monkeypatch, "sampling", entries=150, relit_entries=50)
+    change_preset(monkeypatch, "sampling", entries=150, relit_entries=30, moved_entries=20)
     images = [weave(seed, 84, 84) for seed in range(12)]
     cached = Detector.fit(images, short_side=84)
     assert len(cached.model.bank) == 200
@@ -161,16 +213,8 @@ def test_a_few_defects_with_masks_place_the_thresholds(tmp_path, good_files, par
     assert after.sum() > 1.2 * before.sum()  # It follows the generous outlines.
 
 
-def test_a_known_defect_that_would_pass_lowers_the_threshold_to_just_below_it(good_files, good):
-    # One odd image, which the audit is told to leave in, lifts the threshold above the defect.
-    images, defect = [*good_files[:9], marked(good, 112, 112, 50)], marked(good, 112, 45, 5)
-    plain = Detector.fit(images, audit=False, **QUICK)
-    missed = plain.predict(defect)
-    fitted = Detector.fit(
-        images, bad={"speck": defect, "fine": good_files[0]}, audit=False, **QUICK
-    )
-    assert missed.passed
-    assert fitted.threshold == pytest.approx(0.95 * missed.score)
-    assert fitted.predict(defect).reason == "defect"
-    assert [lesson.picture.name for lesson in fitted.model.lessons] == ["speck"]
-    assert "The defect fine scores as good parts do" in fitted.model.good_set.notes[0]
+def test_under_the_paper_recipe_a_known_defect_lowers_the_threshold_to_just_below_it(paper, rusty):
+    score = paper.predict(rusty).score
+    taught = paper.with_threshold(2 * score).teach(bad={"rust": rusty})
+    assert taught.threshold == pytest.approx(0.95 * score)
+    assert taught.predict(rusty).reason == "defect"

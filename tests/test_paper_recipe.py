@@ -77,7 +77,7 @@ def test_rotated_references_let_a_turned_part_match(recipe):
     def bar(seed):
         return cv2.rectangle(weave(seed, 112, 112), (20, 46), (92, 66), (30, 60, 200), -1)
 
-    options = SMALL | {"recipe": recipe, "short_side": 112}
+    options = SMALL | {"recipe": recipe, "short_side": 112, "locate": "off"}
     plain, turned = (Detector.fit([bar(0), bar(1)], **options, rotate=r) for r in (False, True))
     assert np.unique(turned.model.bank.rotation).tolist() == list(range(0, 360, 45))
     assert len(turned.model.bank) == len(plain.model.bank) + 7 * 2 * 64
@@ -85,13 +85,15 @@ def test_rotated_references_let_a_turned_part_match(recipe):
     assert turned.predict(upright).score < 0.7 * plain.predict(upright).score
 
 
-def test_under_the_paper_recipe_the_audit_only_reports(paper, good_files):
+def test_under_the_paper_recipe_a_suspect_stays_a_reference_but_sets_no_threshold(
+    paper, good_files
+):
     images = [paper.read(path) for path in good_files[:12]]
     images[3] = marked(images[3], 60, 112, 16)
     fitted = Detector.fit(images, **SMALL)
     assert len(fitted.model.good_set.suspects) == 1
     assert len(fitted.model.bank) == 12 * 144
-    assert fitted.threshold == pytest.approx(fitted.model.good_set.suspects[0].score)
+    assert fitted.threshold < 0.7 * fitted.model.good_set.suspects[0].score
 
 
 def test_another_size_is_judged_at_the_papers_scale_but_never_in_silence(paper, good):

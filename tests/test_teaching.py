@@ -56,14 +56,14 @@ def test_a_lesson_that_would_pass_a_known_defect_is_refused_by_name(
     assert not (tmp_path / "2.superad").exists()
 
 
-def test_a_missed_defect_tightens_the_threshold_and_holds_it(detector, rusty):
+def test_a_missed_defect_is_caught_once_it_is_taught_and_holds_the_threshold(detector, rusty):
     score = detector.predict(rusty).score
-    taught = detector.with_threshold(2 * score).teach(bad={"rust": rusty})
-    assert detector.threshold < taught.threshold < score
+    taught = detector.with_threshold(1.2 * score).teach(bad={"rust": rusty})
+    assert taught.predict(rusty).reason == "defect"
     assert all(check.ok for check in taught.self_check())
     assert [check.label for check in taught.self_check()].count("defect") == 1
     with pytest.raises(LessonError, match="rust"):
-        taught.with_threshold(2 * score)
+        taught.with_threshold(taught.predict(rusty).score)
 
 
 def test_a_defect_that_looks_like_any_good_part_is_refused(detector, good_files):

@@ -2,13 +2,13 @@
 
 import dataclasses
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any, overload
 
+import numpy as np
 from msgspec.structs import replace
 
-from superad.engines.backbones import find_backbone, own_normalisation
 from superad.engines.devices import open_engine
 from superad.engines.interface import Engine
 from superad.errors import DatasetError, ImageError, LessonError, SettingsError
@@ -16,21 +16,26 @@ from superad.imaging.decoding import ImageSource, decode
 from superad.imaging.depth import to_rgb
 from superad.imaging.labels.names import FolderNames
 from superad.imaging.labels.region import read_roi
-from superad.imaging.labels.selection import select_defects, select_good
+from superad.imaging.labels.selection import Selection, select_defects, select_good
+from superad.imaging.labels.zones import DrawnZones, ZoneSource, read_zones
 from superad.imaging.sources import ImageSources, Named, is_several, stream_sources
-from superad.inspection.explain import explain
+from superad.inspection.explain import explain, placement_of
 from superad.inspection.judge import judge
-from superad.inspection.measure import Measurement, Scorer
-from superad.learning import lessons as teaching
-from superad.learning.fit import fit_model
+from superad.inspection.measure import Measurement, Scorer, Searcher
+from superad.learning.carrying import carry_lessons
+from superad.learning.defect_lessons import relearned, with_mask_gain
+from superad.learning.examining import Check, self_check
+from superad.learning.fit import fit_model, start_fit
 from superad.learning.good_images import survey
-from superad.learning.known_defects import place_thresholds
+from superad.learning.lessons import Teaching
+from superad.learning.new_lessons import defect_lessons, good_lessons
+from superad.learning.zoning import outlines_in_image, with_zones, zones_image
+from superad.method.framing import Framing
 from superad.model.file import backbone_of, read_model, with_weights, write_model
-from superad.model.learned import Label, Model
-from superad.model.presets import PRESETS
+from superad.model.learned import Model
 from superad.prediction import Prediction, Predictions, not_inspected
 from superad.settings import Runtime, check_threshold, runtime_options, split_options
-from superad.support.arrays import Pixels
+from superad.support.arrays import Floats, Pixels
 from superad.support.prefetch import ahead
 from superad.support.progress import Progress
 
@@ -43,9 +48,16 @@ class Detector:
     file: Path | None = None
     """The file that it was loaded from, if its model is still that file's."""
 
-    def __init__(self, model: Model, engine: Engine, runtime: Runtime) -> None:
+    left_out: tuple[str, ...] = ()
+    """Why each lesson was left out by the call that made this detector."""
+    doubts: tuple[str, ...] = ()
+    """The defects of that call that were taught, but may be good parts."""
+
+    def __init__(
+        self, model: Model, engine: Engine, runtime: Runtime, searcher: Searcher | None = None
+    ) -> None:
         self.model, self.engine, self.runtime = model, engine, runtime
-        self.scorer = Scorer(model, engine)
+        self.scorer = Scorer(model, engine, searcher)
 
     @classmethod
     def fit(
@@ -53,7 +65,9 @@ class Detector:
         good: ImageSources,
         *,
         roi: ImageSource | None = None,
+        zones: ZoneSource | None = None,
         bad: ImageSources | None = None,
+        kind: str | None = None,
         progress: Progress | None = None,
         **options: Any,
     ) -> "Detector":
@@ -61,22 +75,21 @@ class Detector:
         folders = FolderNames.take_from(options)
         settings, runtime = split_options(options)
         region = None if roi is None else read_roi(roi, runtime.max_pixels)
+        drawn = None if zones is None else read_zones(zones)
         defects = None if bad is None else select_defects(bad, folders)
         images = survey(
-            select_good(good, folders, roi), settings, region, runtime.max_pixels, progress
+            select_good(good, folders, zones if roi is None else roi),
+            settings,
+            region,
+            runtime.max_pixels,
+            progress,
         )
-        recipe = PRESETS[settings.recipe]
-        settings = recipe.complete(settings)
-        backbone = find_backbone(str(settings.backbone))
-        recipe = replace(recipe, encoding=replace(recipe.encoding, **own_normalisation(backbone)))
-        engine = open_engine(backbone, recipe.encoding, runtime)
+        settings, recipe, engine = start_fit(settings, runtime)
         model = fit_model(images, region, settings, recipe, engine, progress)
         detector = cls(model, engine, runtime)
-        if defects:
-            return detector._with(
-                place_thresholds(detector.scorer, defects, detector.read, progress)
-            )
-        return detector
+        if drawn:
+            detector = detector._with_zones(drawn, zones_image(drawn, None, images.images))
+        return detector._with_defects(defects, kind, progress) if defects else detector
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], **options: Any) -> "Detector":
@@ -155,34 +168,73 @@ class Detector:
         """A picture of one of this detector's regions, beside the good patch most like it."""
         if not 0 <= region < len(prediction.regions):
             raise SettingsError(f"There is no region {region} among {len(prediction.regions)}.")
-        return explain(self.model, prediction, region)
+        return explain(self.scorer, prediction, region)
 
     def teach(
         self,
         good: ImageSources | None = None,
         bad: ImageSources | None = None,
         *,
+        kind: str | None = None,
+        masks: Mapping[str, ImageSource] | None = None,
         who: str | None = None,
         why: str | None = None,
         progress: Progress | None = None,
         **folder_names: Any,
     ) -> "Detector":
-        """A new detector that passes `good` and fails `bad`, or a LessonError that says why not."""
+        """A new detector that passes `good` and fails `bad`, or a LessonError that says why not.
+
+        Of several defects, those that cannot be learned are named in its `left_out`.
+        """
         folders = FolderNames.take_from(folder_names)
         if folder_names:
             raise SettingsError(f"teach has no setting {next(iter(folder_names))!r}.")
-        given: dict[Label, list[Named]] = {
-            "good": [] if good is None else select_good(good, folders).images,
-            "defect": [] if bad is None else select_defects(bad, folders).images,
-        }
-        lessons = [
-            teaching.new_lesson(self.model, label, name, self.read(source), who, why)
-            for label, images in given.items()
-            for name, source in images
-        ]
+        lessons = [] if good is None else good_lessons(select_good(good, folders), self.read)
+        if bad is not None:
+            lessons += defect_lessons(select_defects(bad, folders), self.read, kind, masks or {})
         if not lessons:
             raise SettingsError("A lesson needs good or bad images.")
-        return self._with(teaching.teach(self.scorer, lessons, progress))
+        teaching = Teaching(self.scorer, progress)
+        teaching.teach([replace(each, who=who, why=why) for each in lessons])
+        if len(teaching.left_out) == len(lessons):
+            raise LessonError(" ".join(teaching.left_out))
+        return self._after(teaching)
+
+    def with_lessons_of(
+        self, other: "Detector | Model", *, progress: Progress | None = None
+    ) -> "Detector":
+        """A new detector that has learned another's lessons too, but for those in `left_out`."""
+        teaching = Teaching(self.scorer, progress)
+        carry_lessons(teaching, other.model if isinstance(other, Detector) else other)
+        return self._after(teaching)
+
+    def without_lessons(
+        self, numbers: Collection[int], *, progress: Progress | None = None
+    ) -> "Detector":
+        """A new detector without these lessons, which are counted from 1."""
+        if unknown := [each for each in numbers if not 1 <= each <= len(self.model.lessons)]:
+            raise SettingsError(f"There is no lesson {unknown[0]} among {len(self.model.lessons)}.")
+        teaching = Teaching(self.scorer, progress)
+        teaching.forget({each - 1 for each in numbers})
+        return self._after(teaching)
+
+    def with_zones(self, zones: ZoneSource | None, image: ImageSource | None = None) -> "Detector":
+        """A new detector with the zones of a LabelMe file, which were drawn on this good image."""
+        drawn = None if zones is None else read_zones(zones)
+        return self._with_zones(
+            drawn, zones_image(drawn, image, []) if drawn and drawn.zones else None
+        )
+
+    def zone_outlines(self, prediction: Prediction) -> list[tuple[str, Floats]]:
+        """Each zone's name with a polygon of it, in the pixels of this prediction's image."""
+        framing = self._framing(prediction)
+        return outlines_in_image(self.model.zones, framing) if framing else []
+
+    def part_outline(self, prediction: Prediction) -> Floats | None:
+        """The four corners of the found part's box, in the pixels of this prediction's image."""
+        if prediction.pose is None or (framing := self._framing(prediction)) is None:
+            return None
+        return framing.points_at(np.array([(0, 0), (1, 0), (1, 1), (0, 1)], np.float32))
 
     def with_threshold(self, threshold: float) -> "Detector":
         check_threshold(threshold)
@@ -202,12 +254,48 @@ class Detector:
         margin = self.model.recipe.lessons.defect_margin * (1 + 1e-9)
         return self.model.defects_passed_at(threshold / margin)
 
-    def self_check(self) -> list[teaching.Check]:
+    def self_check(self) -> list[Check]:
         """Inspect the stored good samples and every lesson again."""
-        return teaching.self_check(self.scorer)
+        return self_check(self.scorer)
 
     def _with(self, model: Model) -> "Detector":
-        return Detector(model, self.engine, self.runtime)
+        return Detector(model, self.engine, self.runtime, self.scorer.searcher)
+
+    def _after(self, teaching: Teaching) -> "Detector":
+        taught = Detector(teaching.model, self.engine, self.runtime, teaching.scorer.searcher)
+        taught.left_out, taught.doubts = tuple(teaching.left_out), tuple(teaching.doubts)
+        return taught
+
+    def _with_defects(
+        self, defects: Selection, kind: str | None, progress: Progress | None
+    ) -> "Detector":
+        """The defects that are given at fit also place the mask's level, and never stop the fit."""
+        lessons, teaching = (
+            defect_lessons(defects, self.read, kind, {}),
+            Teaching(self.scorer, progress),
+        )
+        teaching.teach([replace(each, why="given at fit") for each in lessons])
+        # A box says where a defect is, but not how wide its mask should be.
+        outlined = {name for name, sample in defects.samples.items() if sample.is_outlined}
+        taught = [
+            x for x in teaching.model.lessons if x.picture.name in outlined and x.reason == "defect"
+        ]
+        model = with_mask_gain(teaching.scorer, taught)
+        notes = (*teaching.left_out, *model.good_set.notes)
+        teaching.become(replace(model, good_set=replace(model.good_set, notes=notes)))
+        return self._after(teaching)
+
+    def _with_zones(self, drawn: DrawnZones | None, image: ImageSource | None) -> "Detector":
+        teaching, pixels = Teaching(self.scorer, None), None if image is None else self.read(image)
+        teaching.become(relearned(with_zones(self.scorer, drawn, pixels))[0])
+        teaching.replay("That change of the zones", everything=True)
+        return self._after(teaching)
+
+    def _framing(self, prediction: Prediction) -> Framing | None:
+        if not prediction.image.size or (self.model.locator and prediction.pose is None):
+            return None
+        height, width, _ = prediction.image.shape
+        return self.scorer.camera.framing((height, width), placement_of(prediction))
 
     def __reduce__(self) -> tuple[Any, ...]:
         """An engine cannot be pickled, so the process that unpickles a detector starts its own."""

@@ -13,7 +13,7 @@ from superad.imaging.drawing import MASK_OUTLINE, encode_jpeg, shrink, with_heat
 from superad.support.arrays import Floats, Mask, Pixels
 
 Verdict: TypeAlias = Literal["pass", "fail", "error"]
-Reason: TypeAlias = Literal["defect", "no_part", "exposure", "focus"]
+Reason: TypeAlias = Literal["defect", "no_part", "exposure", "focus", "cut_off", "channels"]
 Box: TypeAlias = tuple[int, int, int, int]
 """x0, y0, x1, y1 in the upright image's pixels, ends excluded."""
 
@@ -31,6 +31,17 @@ class GoodPatch:
 
 
 @dataclass(frozen=True)
+class Pose:
+    """Where the part lies."""
+
+    x: float
+    y: float
+    """Its centre, in the upright image's pixels."""
+    degrees: float
+    """How far it is turned anticlockwise from its common pose. 0 for a round part."""
+
+
+@dataclass(frozen=True)
 class Region:
     """One connected part of the mask."""
 
@@ -44,6 +55,16 @@ class Region:
     size_mm: tuple[float, float] | None = None
     """The box's width and height, if the model knows the size of a pixel."""
     area_mm2: float | None = None
+    kind: str | None = None
+    """The known kind of defect that it is like."""
+    zone: str | None = None
+    """The zone that its peak lies in."""
+
+
+@dataclass(frozen=True)
+class ZoneResult:
+    score: float
+    threshold: float | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +85,9 @@ class Prediction:
     sharpness: float = field(repr=False)
     warnings: tuple[str, ...] = ()
     error: str | None = None
+    pose: Pose | None = None
+    """None if the model does not locate the part, or did not find it."""
+    zones: dict[str, ZoneResult] = field(default_factory=dict)
     name: str | None = None
     """Which of several images this is."""
 
@@ -73,6 +97,11 @@ class Prediction:
     @property
     def passed(self) -> bool:
         return self.verdict == "pass"
+
+    @property
+    def kinds(self) -> tuple[str, ...]:
+        """The known kinds among its regions, that of the highest first."""
+        return tuple(dict.fromkeys(region.kind for region in self.regions if region.kind))
 
     def overlay(self, longest: int = 4096) -> Pixels:
         """The image with its heat map and the mask's outline, at most `longest` pixels long."""
@@ -92,6 +121,8 @@ class Prediction:
             "score": self.score,
             "threshold": self.threshold,
             "regions": [asdict(region) for region in self.regions],
+            "pose": self.pose and asdict(self.pose),
+            "zones": {name: asdict(each) for name, each in self.zones.items()},
             "warnings": list(self.warnings),
             "error": self.error,
         }
@@ -146,5 +177,12 @@ def not_inspected(name: str, error: str) -> Prediction:
 
 def error_dict(message: str) -> dict[str, Any]:
     """The fields of `Prediction.to_dict` for an image that could not be inspected."""
-    nothing = dict.fromkeys(("reason", "score", "threshold"))
-    return {"verdict": "error", **nothing, "regions": [], "warnings": [], "error": message}
+    nothing = dict.fromkeys(("reason", "score", "threshold", "pose"))
+    return {
+        "verdict": "error",
+        **nothing,
+        "regions": [],
+        "zones": {},
+        "warnings": [],
+        "error": message,
+    }

@@ -26,14 +26,17 @@ class Settings:
     the paper recipe."""
     references: Annotated[int, Meta(ge=1, le=100_000)] | None = None
     """How many good images the bank draws on. Unless given: all, and 16 in the paper recipe."""
+    locate: Literal["auto", "off"] = "auto"
+    """auto finds the part and looks at it closely, if the good images show one part on a
+    background. off examines the whole frame evenly."""
     foreground: bool | None = None
     """Ignore what the paper's PCA mask takes for background."""
     fill: bool | None = None
     """Fill closed regions of the mask."""
     rotate: bool | None = None
     """Add the references at 8 rotations, for parts that lie at any angle."""
-    false_reject_rate: Annotated[float, Meta(ge=1e-6, le=0.5)] = 0.01
-    """The share of good parts that may be rejected: 0.01 is 1%."""
+    false_reject_rate: Annotated[float, Meta(ge=1e-6, le=0.5)] = 0.02
+    """The share of good parts that may be rejected: 0.02 is 2%."""
     smallest_defect: Annotated[float, Meta(ge=1e-6, le=1e6)] | None = None
     """The width of the smallest defect to look for, which sets the working scale. In pixels, or
     in millimetres if --mm-per-pixel is given."""
@@ -49,6 +52,8 @@ class Settings:
     Unless given, the good images tell."""
     audit: bool = True
     """Keep what looks like a defect in a good image out of the bank and the threshold."""
+    seed: Annotated[int, Meta(ge=0, le=2**32)] = 0
+    """Seeds the random draw of the bank's patches."""
 
     def __post_init__(self) -> None:
         _validate(self)

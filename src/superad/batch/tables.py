@@ -11,6 +11,7 @@ from superad.support.atomic import replacing
 
 JOURNAL, LINES, TABLE = ".journal.jsonl", "results.jsonl", "results.csv"
 _COLUMNS = ("image", "verdict", "reason", "score", "threshold", "regions", "area", "error")
+_NAMES = ("kind", "zone")
 
 
 def json_line(value: Record) -> bytes:
@@ -33,7 +34,7 @@ def read_journal(folder: Path) -> Iterator[Record]:
 def write_table(
     folder: Path, records: Iterable[Record], pictures: Sequence[str], decimal_comma: bool
 ) -> None:
-    header = [*_COLUMNS, "warnings", *pictures]
+    header = [*_COLUMNS, "warnings", *pictures, *_NAMES]
     rows = ([row.get(name) for name in header] for row in map(_flatten, records))
     write_lines(folder / TABLE, csv_lines(header, rows, decimal_comma))
 
@@ -41,8 +42,13 @@ def write_table(
 def _flatten(record: Record) -> Record:
     regions = record["regions"]
     area = sum(region["area"] for region in regions)
-    return record | {
-        "regions": len(regions),
-        "area": area,
-        "warnings": " ".join(record["warnings"]),
-    }
+    names = {key: "; ".join(dict.fromkeys(x[key] for x in regions if x.get(key))) for key in _NAMES}
+    return (
+        record
+        | names
+        | {
+            "regions": len(regions),
+            "area": area,
+            "warnings": " ".join(record["warnings"]),
+        }
+    )

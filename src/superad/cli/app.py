@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 
 from cyclopts import App, CycloptsError, Parameter
 
-from superad.cli import deciding, demo, inspecting, models, research, shipping
+from superad.cli import deciding, demo, inspecting, lessons, models, research, shipping
 from superad.cli.terminal import complain
 from superad.errors import LessonError, SuperADError
 from superad.support.memory import is_out_of_memory
@@ -26,7 +26,9 @@ COMMANDS: tuple[Callable[..., int | None], ...] = (
     inspecting.predict,
     inspecting.evaluate,
     models.info,
-    models.teach,
+    lessons.teach,
+    lessons.lessons,
+    models.zones,
     deciding.threshold,
     deciding.compare,
     *shipping.COMMANDS,

@@ -1,7 +1,10 @@
 """Commands that make or describe a model file."""
 
+from contextlib import suppress
 from dataclasses import asdict
+from itertools import count
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from superad.cli.options import (
     DEFAULT_FOLDERS,
@@ -10,6 +13,7 @@ from superad.cli.options import (
     AuditPage,
     FolderFlags,
     Images,
+    Kind,
     ModelFile,
     OutputFile,
     Roi,
@@ -17,8 +21,13 @@ from superad.cli.options import (
     SettingsFlags,
     Switch,
 )
-from superad.cli.outputs import check_page_output, writing_model
-from superad.cli.terminal import say, show_table, showing_progress
+from superad.cli.outputs import ModelOutput, check_page_output, writing_model
+from superad.cli.terminal import complain, say, show_table, showing_progress
+from superad.errors import LessonError, ModelFileError
+
+if TYPE_CHECKING:
+    from superad.detector import Detector
+    from superad.model.learned import Model
 
 
 def fit(
@@ -27,7 +36,10 @@ def fit(
     *,
     output: OutputFile,
     roi: Roi = None,
+    zones: Path | None = None,
     bad: Images = None,
+    kind: Kind = None,
+    lessons_from: str | None = None,
     audit_page: AuditPage = None,
     embed_weights: Switch = False,
     folders: FolderFlags = DEFAULT_FOLDERS,
@@ -39,8 +51,12 @@ def fit(
     Args:
         good: Image files, or folders that are searched recursively. Of a data set, only the good
             training images are taken.
-        bad: A few defective parts, if you have any, to place the thresholds. Their masks or
-            label files are used too.
+        zones: A LabelMe file, drawn on one good image. Each shape is a zone with a threshold of
+            its own, and one called ignore is not inspected.
+        bad: Defective parts, if you have any, with their masks or label files. The model becomes
+            more sensitive to defects like them.
+        lessons_from: The model whose lessons are carried over, or none. Unless given, it is the
+            one that is replaced.
         embed_weights: Put the backbone's weights into the model file, for a PC with no network.
     """
     from superad.detector import Detector
@@ -54,11 +70,26 @@ def fit(
         images = select_good(good, folders, roi)
         defects = select_defects(bad, folders) if bad else None
         say(*images.lines, *(defects.lines + defects.notes if defects else []))
+        source, earlier = _earlier_model(target, lessons_from)
         with showing_progress() as progress:
             options = asdict(settings) | asdict(runtime)
-            detector = Detector.fit(images, roi=roi, bad=defects, progress=progress, **options)
+            detector = Detector.fit(
+                images, roi=roi, zones=zones, bad=defects, kind=kind, progress=progress, **options
+            )
+            doubts, taught = detector.doubts, len(detector.model.lessons)
+            if earlier and earlier.lessons:
+                try:
+                    detector = detector.with_lessons_of(earlier, progress=progress)
+                    complain(*detector.left_out)
+                except LessonError as error:
+                    complain(str(error))
+                carried = len(detector.model.lessons) - taught
+                say(f"Carried over {carried} of the {len(earlier.lessons)} lesson(s) in {source}.")
+        if earlier and earlier.zones and not zones:
+            complain(f"{source} has zones, and the new model has none. Give --zones to keep them.")
+        _keep_earlier(target, detector)
         target.save(detector, embed_weights)
-    say(*describe(detector.model), f"Wrote {output}.")
+    say(*describe(detector.model), *doubts, f"Wrote {output}.")
     if audit_page:
         write_file(audit_page, render_audit(detector.model))
         say(f"Wrote {audit_page}.")
@@ -100,38 +131,59 @@ def info(
         show_table(title, ["Stage", "Median", "99th percentile"], rows)
 
 
-def teach(
+def zones(
     model: ModelFile,
+    file: str,
     /,
     *,
     output: OutputFile,
-    good: Images = None,
-    bad: Images = None,
-    who: str | None = None,
-    why: str | None = None,
-    folders: FolderFlags = DEFAULT_FOLDERS,
+    image: Path | None = None,
     runtime: RuntimeFlags = DEFAULT_RUNTIME,
 ) -> None:
-    """Correct a model. A lesson that would let a known defect pass is refused.
+    """Give a model other zones, without fitting it again.
 
     Args:
-        good: Good parts that were rejected, or nearly.
-        bad: Defective parts. They are kept as checks, and lower the threshold if they passed.
-        who: Who gives the lesson, for the record.
-        why: Why, for the record.
+        file: A LabelMe file that was drawn on one good image, or none for no zones.
+        image: That image, if it is neither in the file nor beside it.
     """
     from superad.detector import Detector
-    from superad.imaging.labels.selection import select_defects, select_good
-    from superad.reports.summary import describe_lesson
+    from superad.reports.summary import promise, zone_lines
 
-    images = select_good(good, folders) if good else None
-    defects = select_defects(bad, folders) if bad else None
-    say(*(line for each in (images, defects) if each for line in each.lines + each.notes))
-    with writing_model(output) as target, showing_progress() as progress:
+    with writing_model(output) as target:
         before = Detector.load(model, **asdict(runtime))
-        after = before.teach(good=images, bad=defects, who=who, why=why, progress=progress)
+        after = before.with_zones(None if file == "none" else file, image)
         target.save(after)
-    say(*(describe_lesson(each) for each in after.model.lessons[len(before.model.lessons) :]))
-    if after.threshold != before.threshold:
-        say(f"The threshold went from {before.threshold:.4g} to {after.threshold:.4g}.")
-    say(f"Every lesson was replayed and holds. Wrote {output}.")
+    say(*zone_lines(after.model), promise(after.model), f"Wrote {output}.")
+
+
+def _earlier_model(target: ModelOutput, lessons_from: str | None) -> "tuple[Path, Model | None]":
+    """The model whose lessons are carried over, and its file. It is read before the long work."""
+    from superad.model.file import read_model
+
+    if lessons_from == "none" or not (lessons_from or target.holds_model):
+        return target.path, None
+    path = Path(lessons_from or target.path)
+    try:
+        return path, read_model(path)
+    except ModelFileError as error:
+        if lessons_from:
+            raise
+        complain(str(error))
+        return path, None
+
+
+def _keep_earlier(target: ModelOutput, detector: "Detector") -> None:
+    """Copy the file that is about to be replaced, if it holds lessons that the new model lacks."""
+    from superad.model.file import read_model
+    from superad.support.atomic import write_file
+
+    if not target.holds_model:
+        return
+    kept = {(each.picture.name, each.time) for each in detector.model.lessons}
+    with suppress(ModelFileError):  # It may be of a newer format, and have lessons.
+        if all((x.picture.name, x.time) in kept for x in read_model(target.path).lessons):
+            return
+    path = target.path
+    names = (path.with_name(f"{path.stem}.before-{n}{path.suffix}") for n in count(1))
+    write_file(copy := next(each for each in names if not each.exists()), path.read_bytes())
+    complain(f"{path} may hold lessons that the new model lacks, so it was kept as {copy}.")

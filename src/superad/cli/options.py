@@ -30,5 +30,8 @@ AuditPage: TypeAlias = Annotated[
     Path | None, Parameter(help="Write an HTML page of the good images that look defective.")
 ]
 Images: TypeAlias = Annotated[list[Path] | None, Parameter(consume_multiple=True)]
+Kind: TypeAlias = Annotated[
+    str | None, Parameter(help="What the defects are called, unless folders or labels say so.")
+]
 Port: TypeAlias = Annotated[int, Parameter(validator=validators.Number(gte=0, lte=65535))]
 Switch: TypeAlias = Annotated[bool, Parameter(negative=(), show_default=False)]

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from superad.engines.interface import Matches
+from superad.engines.interface import Matches, Rank
 from superad.support.arrays import Floats, Ints, Mask
 
 # The number of clusters is CLUSTERS_PER_ROOT times the square root of the number of entries.
@@ -23,6 +23,8 @@ ROUNDS, SAMPLED_PER_CLUSTER = 2, 32
 EXACT_SHARE = 0.01
 # This many more are searched with them, so that one round is nearly always enough.
 SPARE = 12
+# With fewer pairs of queries and entries than this, a full search is the faster.
+SMALL = 300_000
 # Rows that are multiplied at once, which bounds the memory.
 BLOCK = 4096
 
@@ -40,6 +42,9 @@ class Clusters:
         for part in parts:  # In place, since a bank can take a quarter of the machine's memory.
             self._vectors[part] = entries[self._order[part]]
         self._edges = np.searchsorted(labels[self._order], np.arange(len(self._centres) + 1))
+
+    def __len__(self) -> int:
+        return len(self._order)
 
     def likely(self, queries: Floats, barred: Mask | None) -> tuple[Floats, Ints]:
         """Each query's distance and entry. The distance is infinite if all it met were barred."""
@@ -80,7 +85,12 @@ class Clusters:
 
 
 def search(
-    layers: list[Clusters], queries: Floats, exact: int, barred: Mask | None, pool: Executor
+    layers: list[Clusters],
+    queries: Floats,
+    exact: int,
+    barred: Mask | None,
+    pool: Executor,
+    rank: Rank | None = None,
 ) -> Matches:
     """For (layers, patches, width) queries. Each layer is a task for the pool."""
     count = queries.shape[1]
@@ -92,10 +102,13 @@ def search(
         distances[:, patches], entries[:, patches] = zip(*found, strict=True)
 
     needed, is_exact = max(exact, int(EXACT_SHARE * count)), np.zeros(count, bool)
-    if count > (at_once := needed + SPARE):
+    at_once = count if count * len(layers[0]) < SMALL else needed + SPARE
+    if count > at_once:
         for part in _blocks(count):
             look_up(Clusters.likely, part)
-    while not is_exact[(farthest := np.argsort(-distances.mean(axis=0)))[:needed]].all():
+    ranked = rank or (lambda each: each.mean(axis=0))
+    # A query that has met nothing yet is far, but must not make its rank NaN.
+    while not is_exact[(farthest := np.argsort(-ranked(distances.clip(max=1e9))))[:needed]].all():
         checked = farthest[~is_exact[farthest]][:at_once]
         look_up(Clusters.exact, checked)
         is_exact[checked], at_once = True, min(2 * at_once, BLOCK)

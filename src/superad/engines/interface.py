@@ -1,5 +1,6 @@
 """What an engine does: it encodes pixels and finds nearest neighbours."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Any, Protocol, TypeAlias
 
@@ -8,7 +9,7 @@ from msgspec import Meta
 from numpy.typing import NDArray
 
 from superad.engines.backbones import Backbone
-from superad.support.arrays import Ints, Mask, Tensor
+from superad.support.arrays import Floats, Ints, Mask, Tensor
 from superad.support.records import Parameters, Positive, Share
 
 ENGINE_MARGIN = 0.05
@@ -18,6 +19,8 @@ Vectors: TypeAlias = Any
 """(layers, count, width) unit vectors in an engine's own memory, which may be a GPU's."""
 Index: TypeAlias = Any
 """A bank in the form in which an engine searches it."""
+Rank: TypeAlias = Callable[[Floats], Floats]
+"""From (layers, queries) distances to a value for each query, which grows with each distance."""
 
 
 def disagreement(score: float, other: float, threshold: float) -> float:
@@ -70,16 +73,27 @@ class Engine(Protocol):
     def take(self, vectors: Vectors, patches: Ints) -> Vectors:
         """Only these of the vectors, in every layer."""
 
+    def join(self, first: Vectors, second: Vectors) -> Vectors:
+        """Both sets of vectors, in every layer."""
+
+    def transform(self, vectors: Vectors, matrices: Floats) -> Vectors:
+        """Multiply each layer's vectors by its matrix, and bring them to unit length again."""
+
     def index(self, vectors: NDArray[np.floating[Any]]) -> Index:
         """Make a bank's (layers, entries, width) vectors ready to be searched."""
 
     def nearest(
-        self, queries: Vectors, bank: Index, exact: int = 1, barred: Mask | None = None
+        self,
+        queries: Vectors,
+        bank: Index,
+        exact: int = 1,
+        barred: Mask | None = None,
+        rank: Rank | None = None,
     ) -> Matches:
         """Search each layer of the bank, leaving out the barred entries.
 
-        The `exact` queries that are farthest on average over the layers get their true nearest
-        entries. Another may get one that is slightly farther.
+        The `exact` queries that rank highest get their true nearest entries. Another may get one
+        that is slightly farther. Unless a rank is given, it is the mean over the layers.
         """
 
     def similarities(self, these: Vectors, those: Vectors) -> Tensor:

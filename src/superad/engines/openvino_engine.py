@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from superad.engines.backbones import Backbone
 from superad.engines.clusters import Clusters, search
 from superad.engines.dinov2_graph import Dinov2Graph
-from superad.engines.interface import Encoding, Features, Matches
+from superad.engines.interface import Encoding, Features, Matches, Rank
 from superad.engines.openvino_graph import OpenVinoGraph
 from superad.engines.openvino_import import import_openvino
 from superad.engines.positions import position_table
@@ -77,15 +77,34 @@ class OpenVinoEngine:
     def take(self, vectors: Floats, patches: Ints) -> Floats:
         return vectors[:, patches]
 
+    def join(self, first: Floats, second: Floats) -> Floats:
+        return np.concatenate([first, second], axis=1)
+
+    def transform(self, vectors: Floats, matrices: Floats) -> Floats:
+        result = np.empty_like(vectors)
+
+        def one_layer(layer: int) -> None:
+            own = np.matmul(vectors[layer], matrices[layer], out=result[layer])
+            own /= np.sqrt(np.vecdot(own, own))[:, None]
+
+        with self._pool() as pool:
+            list(pool.map(one_layer, range(len(vectors))))
+        return result
+
     def index(self, vectors: NDArray[np.floating[Any]]) -> list[Clusters]:
         with self._pool() as pool:
             return list(pool.map(Clusters, vectors))
 
     def nearest(
-        self, queries: Floats, bank: list[Clusters], exact: int = 1, barred: Mask | None = None
+        self,
+        queries: Floats,
+        bank: list[Clusters],
+        exact: int = 1,
+        barred: Mask | None = None,
+        rank: Rank | None = None,
     ) -> Matches:
         with self._pool() as pool:
-            return search(bank, queries, exact, barred, pool)
+            return search(bank, queries, exact, barred, pool, rank)
 
     def similarities(self, these: Floats, those: Floats) -> Floats:
         with one_blas_thread():

@@ -14,7 +14,7 @@ from transformers import AutoModel
 from transformers.utils import logging
 
 from superad.engines.backbones import DINOV2_TYPES, Backbone
-from superad.engines.interface import Encoding, Features, Matches
+from superad.engines.interface import Encoding, Features, Matches, Rank
 from superad.engines.positions import position_table
 from superad.errors import EngineError
 from superad.settings import Runtime
@@ -90,6 +90,15 @@ class TorchEngine:
         with self._on_device():
             return vectors[:, torch.from_numpy(patches)]
 
+    def join(self, first: torch.Tensor, second: torch.Tensor) -> torch.Tensor:
+        with self._on_device():
+            return torch.cat([first, second], dim=1)
+
+    def transform(self, vectors: torch.Tensor, matrices: Floats) -> torch.Tensor:
+        with self._on_device():
+            products = vectors.float() @ torch.tensor(matrices, device=self._device)
+            return torch.nn.functional.normalize(products, dim=-1)
+
     def index(self, vectors: NDArray[np.floating[Any]]) -> torch.Tensor:
         return self.place(vectors)
 
@@ -98,7 +107,12 @@ class TorchEngine:
             return self.fetch(these.float() @ those.float().mT)
 
     def nearest(
-        self, queries: torch.Tensor, bank: torch.Tensor, exact: int = 1, barred: Mask | None = None
+        self,
+        queries: torch.Tensor,
+        bank: torch.Tensor,
+        exact: int = 1,
+        barred: Mask | None = None,
+        rank: Rank | None = None,
     ) -> Matches:
         with self._on_device():
             offsets = torch.from_numpy(_offsets(bank.shape[1], barred)).to(bank)

@@ -38,6 +38,7 @@ class Answer:
     threshold: float | None
     error: str | None
     seen: Seen | None
+    kind: str = ""
 
 
 @dataclass(frozen=True)
@@ -130,7 +131,13 @@ def _answer(prediction: Prediction, seen: SeenImages) -> Answer:
         return Answer("error", None, None, None, prediction.error, None)
     how = seen.how(prediction.image)
     return Answer(
-        prediction.verdict, prediction.reason, prediction.score, prediction.threshold, None, how
+        prediction.verdict,
+        prediction.reason,
+        prediction.score,
+        prediction.threshold,
+        None,
+        how,
+        "; ".join(prediction.kinds),
     )
 
 

@@ -39,6 +39,8 @@ class Outcome:
     score: float
     kinds: tuple[str, ...] = ()
     """The class names of its labels, or else its folder's kind."""
+    named: tuple[str, ...] = ()
+    """The known kinds that the model saw in it."""
 
 
 @dataclass(frozen=True)
@@ -164,7 +166,13 @@ def _add(result: Evaluation, detector: Detector, sample: Sample, prediction: Pre
     name = str(sample.image)
     verdict, mask = prediction.verdict, prediction.mask
     outcome = Outcome(
-        name, sample.defect, verdict, prediction.reason, prediction.score, sample.kinds
+        name,
+        sample.defect,
+        verdict,
+        prediction.reason,
+        prediction.score,
+        sample.kinds,
+        prediction.kinds,
     )
     truth = sample.truth(mask.shape, detector.runtime.max_pixels)
     has_pixel_truth = not sample.defect or sample.is_outlined

@@ -13,7 +13,7 @@ from superad.errors import SettingsError
 from superad.evaluation.evaluate import Evaluation, Outcome
 from superad.evaluation.image_metrics import Rate, rate
 from superad.evaluation.tables import Table
-from superad.method.thresholds import promised_rate, threshold_for
+from superad.method.thresholds import promised_rate
 from superad.model.learned import Model
 from superad.reports.summary import expected_rejects
 
@@ -36,7 +36,7 @@ class Row(TypedDict):
 def threshold_at(model: Model, false_reject_rate: float) -> float:
     if not len(model.good_set.scores):
         raise SettingsError("The model holds no scores of good images. Give a threshold's value.")
-    return threshold_for(model.good_set.scores, false_reject_rate)
+    return model.calibrated_threshold(false_reject_rate)
 
 
 def with_false_reject_rate(detector: Detector, false_reject_rate: float) -> Detector:

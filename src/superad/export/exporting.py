@@ -60,7 +60,7 @@ def export_onnx(
 
 def _refuse_what_cannot_export(model: Model, shape: Shape, weight_bytes: int) -> None:
     needs = {
-        "--min-area": (model.settings.min_area, "connected regions"),
+        "--min-area": (model.has_min_area, "connected regions"),
         "--foreground": (model.settings.foreground, "an eigenvector"),
     }
     for flag, (used, need) in needs.items():

@@ -10,10 +10,10 @@ from spox import Var
 
 from superad.engines.backbones import Backbone
 from superad.engines.dinov2_graph import Dinov2Graph
-from superad.engines.interface import Encoding, Features, Matches
+from superad.engines.interface import Encoding, Features, Matches, Rank
 from superad.engines.positions import position_table
 from superad.method import ops
-from superad.support.arrays import Ints, Mask, Tensor
+from superad.support.arrays import Floats, Ints, Mask, Tensor
 
 # Queries that are compared with the bank at once, which bounds the memory that the file needs.
 QUERY_BLOCK = 1024
@@ -48,11 +48,23 @@ class OnnxEngine:
     def take(self, vectors: Tensor, patches: Ints) -> Tensor:
         return ndx.take(vectors, ndx.asarray(patches), axis=1)
 
+    def join(self, first: Tensor, second: Tensor) -> Tensor:
+        return ndx.concat([first, second], axis=1)
+
+    def transform(self, vectors: Tensor, matrices: Floats) -> Tensor:
+        products = ops.matmul(vectors, matrices)
+        return products / ndx.sqrt(ndx.sum(products * products, axis=2, keepdims=True))
+
     def index(self, vectors: NDArray[np.floating[Any]]) -> list[Tensor]:
         return [self.place(layer) for layer in vectors]
 
     def nearest(
-        self, queries: Tensor, bank: list[Tensor], exact: int = 1, barred: Mask | None = None
+        self,
+        queries: Tensor,
+        bank: list[Tensor],
+        exact: int = 1,
+        barred: Mask | None = None,
+        rank: Rank | None = None,
     ) -> Matches:
         assert barred is None, "Only fit holds entries out."
         distances, entries, count = [], [], queries.shape[1]

@@ -13,7 +13,7 @@ from superad.support.arrays import Shape, Tensor
 
 @ops.resize_in_steps.register(ndx.Array)
 def _resize_in_steps(image: Tensor, shapes: list[Shape]) -> Tensor:
-    values = ndx.permute_dims(ndx.astype(image, ndx.float32), (2, 0, 1))[None, ...]
+    values = ndx.asarray(_planes(image))
     for size in shapes:
         resized = op.resize(
             values.unwrap_spox(),
@@ -23,8 +23,8 @@ def _resize_in_steps(image: Tensor, shapes: list[Shape]) -> Tensor:
             antialias=1,
             exclude_outside=1,
         )
-        values = ndx.clip(ndx.floor(ndx.asarray(resized) + 0.5), 0.0, 255.0)
-    return ndx.astype(ndx.permute_dims(values[0, ...], (1, 2, 0)), ndx.uint8)
+        values = _whole(resized)
+    return _image(values)
 
 
 @ops.resize.register(ndx.Array)
@@ -34,7 +34,7 @@ def _resize(plane: Tensor, shape: Shape) -> Tensor:
 
 @ops.block_mean.register(ndx.Array)
 def _block_mean(plane: Tensor, side: int) -> Tensor:
-    return _apply(plane, lambda x: op.average_pool(x, kernel_shape=[side] * 2, strides=[side] * 2))
+    return _apply(plane, lambda x: _means(x, side))
 
 
 @ops.box_mean.register(ndx.Array)
@@ -52,9 +52,53 @@ def _box_max(plane: Tensor, side: int) -> Tensor:
     return _apply(plane, lambda x: op.max_pool(x, kernel_shape=[side] * 2, pads=[side // 2] * 4)[0])
 
 
+@ops.warp.register(ndx.Array)
+def _warp(plane: Tensor, matrix: Tensor, shape: Shape) -> Tensor:
+    grid = _sampling_grid(matrix, plane.shape, shape)
+    return _apply(plane, lambda x: op.grid_sample(x, grid, padding_mode="border"))
+
+
+@ops.resample.register(ndx.Array)
+def _resample(image: Tensor, matrix: Tensor, shape: Shape, samples: int) -> Tensor:
+    finer = matrix / np.array([samples, samples, 1], np.float32)
+    grid = _sampling_grid(finer, image.shape[:2], (samples * shape[0], samples * shape[1]))
+    mode = "cubic" if samples == 1 else "linear"
+    large = _whole(op.grid_sample(_planes(image), grid, mode=mode, padding_mode="border"))
+    return _image(_whole(_means(large.unwrap_spox(), samples)))
+
+
+@ops.patch_colours.register(ndx.Array)
+def _patch_colours(image: Tensor, side: int) -> Tensor:
+    return ndx.reshape(ndx.asarray(_means(_planes(image), side)), (3, -1)).mT
+
+
 @ops.matmul.register(ndx.Array)
 def _matmul(left: Tensor, right: Tensor) -> Tensor:
     return ndx.asarray(op.matmul(left.unwrap_spox(), ndx.asarray(right).unwrap_spox()))
+
+
+def _sampling_grid(matrix: Tensor, source: Shape, shape: Shape) -> Var:
+    """The places that a warp samples, from -1 to 1 across the source."""
+    x, y = (np.arange(side, dtype=np.float32)[:, None] + 0.5 for side in shape[::-1])
+    places = (matrix[:, 0] * x)[None, ...] + (matrix[:, 1] * y + matrix[:, 2])[:, None, :]
+    grid: Var = (places * np.float32(2 / np.array(source[::-1])) - 1)[None, ...].unwrap_spox()
+    return grid
+
+
+def _planes(image: Tensor) -> Var:
+    return ndx.permute_dims(ndx.astype(image, ndx.float32), (2, 0, 1))[None, ...].unwrap_spox()
+
+
+def _image(planes: Tensor) -> Tensor:
+    return ndx.astype(ndx.permute_dims(planes[0, ...], (1, 2, 0)), ndx.uint8)
+
+
+def _whole(planes: Var) -> Tensor:
+    return ndx.clip(ndx.floor(ndx.asarray(planes) + 0.5), 0.0, 255.0)
+
+
+def _means(planes: Var, side: int) -> Var:
+    return op.average_pool(planes, kernel_shape=[side] * 2, strides=[side] * 2)
 
 
 def _apply(plane: Tensor, operation: Callable[[Var], Var]) -> Tensor:

@@ -11,7 +11,7 @@ import onnx
 import superad.export.onnx_ops  # noqa: F401
 from superad.engines.backbones import Backbone
 from superad.export.onnx_engine import OnnxEngine
-from superad.inspection.judge import Drawing, exceeds
+from superad.inspection.judge import Drawing, exceeds, frame_faults
 from superad.inspection.measure import Scorer
 from superad.model.learned import Model
 from superad.support.arrays import Shape
@@ -33,13 +33,12 @@ def trace(model: Model, backbone: Backbone, shape: Shape, threshold: float) -> b
         pixels = ndx.astype(ndx.minimum(ndx.round(scaled), 255.0), ndx.uint8)
 
     scorer = Scorer(model, OnnxEngine(backbone, model.recipe.encoding))
-    view = scorer.prepare(pixels)
-    measurement = scorer.measure(scorer.encode(view))
-    drawing = Drawing(model, view.layout, measurement)
+    measurement = scorer.measure(scorer.encode(scorer.prepare(pixels)))
+    drawing = Drawing(model, shape, measurement)
     fail = exceeds(measurement.score, threshold)
     mask = drawing.mask(threshold) & fail
-    if (checks := model.recipe.frames).rejects:
-        faults = model.frames.faults(checks, measurement.frame, measurement.presence, fail)
+    if model.recipe.frames.rejects:
+        faults = frame_faults(model, measurement, fail)
         faulty = reduce(operator.or_, (fired for _, fired in faults))
         fail, mask = fail | faulty, mask | faulty
 

@@ -4,52 +4,85 @@ The functions on tensors are traced by `export`. Those that need connected regio
 """
 
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
 from superad.errors import EngineError
 from superad.imaging.masks import cells_touched, scale_mask
 from superad.inspection.explain import good_patch
-from superad.inspection.measure import NOT_FINITE, Measurement
-from superad.inspection.prepare import inspected_cells
-from superad.method import ops
-from superad.method.frames import BRIGHTNESS, SHARPNESS, Fault
-from superad.method.layout import Layout
+from superad.inspection.measure import NOT_FINITE, Measurement, framing_of
+from superad.method import channels, ops
+from superad.method.frames import BRIGHTNESS, SHARPNESS, Fault, first_fault
+from superad.method.locating.locator import Placement
 from superad.method.outlines import mask_levels, sharpen
-from superad.method.regions import Blob, fill_closed, find_blobs, without_specks
+from superad.method.regions import Blob, fill_closed, find_blobs, tidied, without_specks
 from superad.method.scoring import combine
+from superad.method.zones import Zone
 from superad.model.learned import Model
-from superad.prediction import Prediction, Reason, Region, Verdict
-from superad.support.arrays import Floats, Mask, Pixels, Tensor
+from superad.prediction import Box, Pose, Prediction, Reason, Region, Verdict, ZoneResult
+from superad.support.arrays import Floats, Mask, Pixels, Shape, Tensor
 
+CUT_OFF = "The part seems to be cut off by the frame."
 NO_THRESHOLD = "The model was fitted on one image, which supports no threshold. Give --threshold."
 
 
 class Drawing:
     """A measurement's anomaly map in the image's own pixels, and the mask that it would give."""
 
-    def __init__(self, model: Model, layout: Layout, measurement: Measurement) -> None:
-        self.model, self.layout, self.measurement = model, layout, measurement
-        self._xp = xp = ops.namespace(measurement.patch_scores)
-        sharpening = model.recipe.mask.sharpening
-        self._fine = sharpen(sharpening, measurement.patch_scores, measurement.guide)
-        self.roi = None if model.roi is None else xp.asarray(scale_mask(model.roi, layout.image))
-        enlarged = layout.to_image(self._fine)
+    def __init__(self, model: Model, shape: Shape, measurement: Measurement) -> None:
+        self.model, self.shape, self.measurement = model, shape, measurement
+        self.framing = framing = framing_of(model, shape, measurement.placement)
+        self._xp = xp = ops.namespace(scores := measurement.patch_scores)
+        main = sharpen(model.recipe.mask.sharpening, framing.main_grid(scores), measurement.guide)
+        self._fine = framing.to_frame(main, scores)
+        if measurement.strays is not None:
+            strays = ops.resize(measurement.strays, self._fine.shape)  # They fill their cells.
+            self._fine = xp.maximum(
+                self._fine, ops.box_max(strays, strays.shape[0] // framing.frame.grid[0] | 1)
+            )
+        self.roi = None if model.roi is None else xp.asarray(scale_mask(model.roi, shape))
+        enlarged = ops.resize(self._fine, shape)
         self.anomaly_map = enlarged if self.roi is None else xp.where(self.roi, enlarged, 0.0)
 
     def mask(self, threshold: float) -> Tensor:
         """The defect's pixels, for a part that has one. It is never empty."""
-        model, measurement, xp = self.model, self.measurement, self._xp
-        levels = model.mask_gain * mask_levels(
+        highest = self.model.recipe.mask.highest_share * self._xp.max(self.anomaly_map)
+        levels = self._xp.minimum(self._levels(threshold), highest)
+        return self.anomaly_map >= ops.resize(levels, self.shape)
+
+    def tidy_mask(self, threshold: float) -> Mask:
+        """The same as a person would draw it. It needs connected regions, which ONNX lacks."""
+        recipe, fine = self.model.recipe.mask, self._fine
+        if recipe.tidying is None:
+            return np.asarray(self.mask(threshold))
+        highest = recipe.highest_share * fine.max()
+        excess = fine - ops.resize(np.minimum(self._levels(threshold), highest), fine.shape)
+        seeds = fine >= min(recipe.tidying.seed * self._base_level(threshold), highest)
+        tidy, least = tidied(excess >= 0, seeds, recipe.tidying.closing), 0.02 * highest
+        # Enlarging the excess, not the mask, keeps the outline smooth.
+        excess = np.where(tidy, np.maximum(excess, least), np.minimum(excess, -least))
+        mask = ops.resize(excess, self.shape) > 0
+        is_empty = not (mask if self.roi is None else mask & self.roi).any()
+        return np.asarray(self.mask(threshold) if is_empty else mask)
+
+    def _base_level(self, threshold: float) -> float:
+        return self.model.mask_level or threshold
+
+    def _levels(self, threshold: float) -> Tensor:
+        model, measurement = self.model, self.measurement
+        return model.mask_gain * mask_levels(
             model.recipe.mask.peaks,
-            model.mask_level or threshold,
+            self._base_level(threshold),
             self._fine,
             measurement.patch_scores,
-            inspected_cells(self.layout, model.roi),
+            self.framing,
             measurement.rise - model.usual_distance / 2,
         )
-        highest = model.recipe.mask.highest_share * xp.max(self.anomaly_map)
-        return self.anomaly_map >= self.layout.to_image(xp.minimum(levels, highest))
+
+    def zone_at(self, x: int, y: int) -> Zone | None:
+        zones = self.model.zones
+        return zones.zone_of(self.framing, self.framing.patch_at(x, y)) if zones else None
 
 
 def exceeds(score: Tensor, threshold: float) -> Tensor:
@@ -63,7 +96,7 @@ def judge(
     if not np.isfinite(measurement.term_maps).all():
         raise EngineError(NOT_FINITE)
     shape = (image.shape[0], image.shape[1])
-    drawing = Drawing(model, model.geometry.layout(shape), measurement)
+    drawing = Drawing(model, shape, measurement)
     mask = np.zeros(shape, bool)
     if threshold is not None and exceeds(np.float64(measurement.score), threshold):
         mask = _defect_mask(drawing, threshold)
@@ -75,6 +108,10 @@ def judge(
             reason, mask = fault, np.ones(shape, bool)
         else:
             warnings.append(f"The frame check found {fault}. This recipe does not act on that.")
+    if fault in (None, "cut_off", "channels"):
+        warnings += compress(channels.WARNINGS, measurement.channels)
+        if model.locator and measurement.cut_off > model.locator.most_outside:
+            warnings.append(CUT_OFF)
     verdict: Verdict = "fail" if reason else "error" if threshold is None else "pass"
     blobs = find_blobs(mask, drawing.anomaly_map) if reason else []
     return Prediction(
@@ -90,41 +127,84 @@ def judge(
         sharpness=float(measurement.frame[SHARPNESS]),
         warnings=tuple(warnings),
         error=NO_THRESHOLD if verdict == "error" else None,
+        pose=None if reason == "no_part" else _pose(measurement),
+        zones=_zone_results(model, measurement, threshold),
     )
 
 
+def frame_faults(
+    model: Model, measurement: Measurement, has_defect: Tensor
+) -> list[tuple[Fault, Tensor]]:
+    """Each check that a frame can be judged, with whether it fired. The first names the fault."""
+    recipe, locator, xp = model.recipe.frames, model.locator, ops.namespace(measurement.frame)
+    checks = model.frames.faults(recipe, measurement.frame, measurement.presence, has_defect)
+    if locator:
+        least = locator.recipe.missing_below * locator.usual_area
+        checks.append(("no_part", Placement(measurement.placement).area < least))
+        checks.append(("cut_off", (measurement.cut_off > locator.most_outside) & ~has_defect))
+    # Like a part that is cut off, this only adds a warning to a defect, whose own mask says more.
+    return [*checks, ("channels", xp.any(measurement.channels) & ~has_defect)]
+
+
+def _pose(measurement: Measurement) -> Pose | None:
+    if measurement.placement is None:
+        return None
+    placement = Placement(measurement.placement)
+    return Pose(float(placement.centre[0]), float(placement.centre[1]), placement.degrees)
+
+
+def _zone_results(
+    model: Model, measurement: Measurement, threshold: float | None
+) -> dict[str, ZoneResult]:
+    named = model.zones.named if model.zones else ()
+    pairs = zip(named, measurement.zone_scores.tolist(), strict=False)
+    return {zone.name: ZoneResult(x, threshold and threshold / zone.gain) for zone, x in pairs}
+
+
 def frame_fault(model: Model, measurement: Measurement, has_defect: bool) -> Fault | None:
-    recipe = model.recipe.frames
-    return model.frames.fault(recipe, measurement.frame, measurement.presence, has_defect)
+    return first_fault(frame_faults(model, measurement, np.bool_(has_defect)))
 
 
 def _defect_mask(drawing: Drawing, threshold: float) -> Mask:
     """The mask of a part whose score is too high. Only --min-area can make it empty.
 
     A sharp speck raises the mask's levels, and could hide a wide, faint defect. So when only specks
-    are marked, the rest of the part is judged again without them.
+    are marked, the rest of the part is judged again without the highest.
     """
-    model, layout, measurement = drawing.model, drawing.layout, drawing.measurement
+    model, framing, measurement = drawing.model, drawing.framing, drawing.measurement
     mask = _shaped(drawing, threshold)
-    if not model.settings.min_area:
+    if not model.has_min_area:
         return mask
-    smallest = model.settings.min_area / (model.settings.mm_per_pixel or 1) ** 2
-    rest = inspected_cells(layout, model.roi)
+
+    def smallest(region: Mask, box: Box) -> float:
+        x0, y0, x1, y1 = box
+        peak = np.where(region, drawing.anomaly_map[y0:y1, x0:x1], -1).argmax()
+        zone = drawing.zone_at(x0 + int(peak) % (x1 - x0), y0 + int(peak) // (x1 - x0))
+        area = zone.min_area if zone and zone.min_area is not None else model.settings.min_area
+        return (area or 0) / (model.settings.mm_per_pixel or 1) ** 2
+
+    rest, grid = framing.inspected, framing.frame.grid
+    places = (framing.centres()[:, ::-1] * grid / drawing.shape).astype(int)
+    rows, columns = places.clip(0, np.subtract(grid, 1)).T
     while not (large := without_specks(mask, smallest)).any():
-        specks = ops.box_max(cells_touched(mask, layout.grid).astype(np.float32), 3) > 0
+        highest = mask & (drawing.anomaly_map >= 0.6 * drawing.anomaly_map.max())
+        specks = ops.box_max(cells_touched(highest, grid).astype(np.float32), 3)[rows, columns] > 0
         if not (rest & specks).any() or not (rest := rest & ~specks).any():
             break
+        maps = measurement.term_maps * rest
         scores = combine(
-            model.recipe.scoring, model.terms, measurement.term_maps, rest, model.usual_distance
+            model.recipe.scoring, model.terms, maps, framing, model.usual_distance, model.zones
         )
         if not exceeds(scores.score, threshold):
             break
-        mask = _shaped(Drawing(model, layout, replace(measurement, **scores._asdict())), threshold)
+        again = replace(measurement, strays=None, **scores._asdict())
+        drawing = Drawing(model, drawing.shape, again)
+        mask = _shaped(drawing, threshold)
     return large
 
 
 def _shaped(drawing: Drawing, threshold: float) -> Mask:
-    mask: Mask = drawing.mask(threshold)
+    mask = drawing.tidy_mask(threshold)
     if drawing.model.settings.fill:
         mask = fill_closed(mask)
     if drawing.roi is not None and (within := mask & drawing.roi).any():
@@ -135,7 +215,7 @@ def _shaped(drawing: Drawing, threshold: float) -> Mask:
 def _region(drawing: Drawing, blob: Blob) -> Region:
     (x0, y0, x1, y1), (y, x), mm = blob.box, blob.peak, drawing.model.settings.mm_per_pixel
     anomaly_map: Floats = drawing.anomaly_map
-    entry = drawing.measurement.entries[drawing.layout.patch_at(x, y)]
+    entry = drawing.measurement.entries[drawing.framing.patch_at(x, y)]
     return Region(
         box=blob.box,
         area=blob.area,
@@ -144,4 +224,24 @@ def _region(drawing: Drawing, blob: Blob) -> Region:
         nearest_good=good_patch(drawing.model, int(entry)),
         size_mm=((x1 - x0) * mm, (y1 - y0) * mm) if mm else None,
         area_mm2=blob.area * mm**2 if mm else None,
+        kind=_kind(drawing, blob),
+        zone=zone.name if (zone := drawing.zone_at(x, y)) else None,
     )
+
+
+def _kind(drawing: Drawing, blob: Blob) -> str | None:
+    """The known kind that the region's highest patches are like, if there is one."""
+    known, measurement, framing = drawing.model.known_defects, drawing.measurement, drawing.framing
+    if known is None or measurement.kind_likeness is None:
+        return None
+    centres, reach = framing.centres(), framing.main.cell / 2
+    near = (centres + reach >= blob.box[:2]).all(axis=1) & (centres - reach <= blob.box[2:]).all(
+        axis=1
+    )
+    patches = np.flatnonzero(near & measurement.kind_likeness.any(axis=0))
+    highest = patches[np.argsort(-measurement.term_maps[0, patches])[: known.recipe.top_patches]]
+    if not len(highest):
+        return None
+    likeness = measurement.kind_likeness[:, highest].mean(axis=1)
+    best = int(likeness.argmax())
+    return known.kinds[best] if likeness[best] > known.kind_bars[best] else None

@@ -3,19 +3,23 @@
 `export` runs these same functions with an engine that records them as an ONNX graph.
 """
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from superad.engines.interface import Engine, Features, Index
-from superad.inspection.prepare import View, prepare
+from superad.engines.interface import Engine, Features
+from superad.inspection.prepare import Camera, View, encode_look
 from superad.method import ops
+from superad.method.bank import Bank
+from superad.method.channels import WARNINGS, channel_faults
 from superad.method.foreground import foreground_mask
 from superad.method.frames import frame_statistics
-from superad.method.layout import Layout
+from superad.method.framing import Framing, PartFraming
+from superad.method.locating.locator import Placement
 from superad.method.outlines import guide_of
 from superad.method.scoring import combine
-from superad.method.terms.interface import Evidence
+from superad.method.terms.interface import Evidence, Term
 from superad.model.learned import Model, Picture
 from superad.model.recipe import Recipe
 from superad.settings import Settings
@@ -31,15 +35,16 @@ NOT_FINITE = "The network gave numbers that are not finite. Try --precision floa
 class Encoded:
     """An image after the network. It no longer needs its pixels."""
 
-    layout: Layout
-    inspected: Mask
+    framing: Framing
     features: Features
+    colours: Tensor
+    """(patches, 3) mean colours."""
     frame: Tensor
     """The statistics for the frame checks."""
     guide: Tensor
-    """A small grey copy, whose edges the anomaly map follows."""
+    """A small grey copy of the main look, whose edges the anomaly map follows."""
     strays: Tensor | None = None
-    """The least score of each patch, for values outside the model's window."""
+    """For each cell of the frame, the least score for values outside the model's window."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,94 +53,161 @@ class Measurement:
 
     score: Tensor
     patch_scores: Tensor
-    """(rows, columns): the terms' maps as one."""
+    """The terms' maps as one."""
     rise: Tensor
+    zone_scores: Tensor
     term_maps: Tensor
-    """(terms, rows, columns), before their gains."""
+    """(terms, patches), before their gains."""
     entries: Tensor
-    """(rows, columns): each patch's nearest bank entry."""
+    """Each patch's nearest bank entry."""
     frame: Tensor
     presence: Tensor
     """Each landmark's highest similarity to a patch of the image."""
     guide: Tensor
+    channels: Tensor
+    """Whether the channels look swapped, and whether grey."""
+    strays: Tensor | None = None
+    placement: Tensor | None = None
+    """The values of the part's `Placement`, if the model locates it."""
+    cut_off: Tensor = 0.0
+    """The share of that part that lies outside the frame."""
+    kind_likeness: Tensor | None = None
+    """(kinds, patches), if the model knows kinds of defect."""
+
+
+def camera_of(model: Model) -> Camera:
+    return Camera(model.geometry, model.roi, model.window, model.locator, model.zones)
+
+
+def framing_of(model: Model, shape: Shape, placement: Tensor | None) -> Framing:
+    return camera_of(model).framing(shape, None if placement is None else Placement(placement))
+
+
+class Searcher:
+    """A bank in an engine's memory."""
+
+    def __init__(self, engine: Engine, bank: Bank, recipe: Recipe, settings: Settings) -> None:
+        self.engine, self.bank, self._recipe, self._settings = engine, bank, recipe, settings
+        self._index = engine.index(bank.vectors)
+
+    def search(self, encoded: Encoded, barred: Mask | None = None) -> Evidence:
+        """Find each patch's nearest entries. A patch that is not searched gets the distance 0."""
+        engine, framing, first = self.engine, encoded.framing, self._recipe.bank_term
+        queries, searched, weights = (
+            encoded.features.patches,
+            self._searched(encoded),
+            framing.weights(),
+        )
+        if self.bank.metric is not None:
+            queries = engine.transform(queries, self.bank.metric)
+        own = queries if searched.all() else engine.take(queries, np.flatnonzero(searched))
+
+        def rank(distances: Tensor) -> Tensor:
+            return first.over_layers(distances) * (weights * first.edge_weights(framing))[searched]
+
+        exact = first.top_count(int(framing.inspected.sum()))
+        matches = engine.nearest(own, self._index, exact, barred, rank)
+        xp, distances = ops.namespace(matches.distances), _spread(matches.distances, searched)
+        return Evidence(
+            framing,
+            self.bank,
+            xp.asarray(framing.coverage()),
+            xp.asarray(weights),
+            distances,
+            first.over_layers(distances) * searched.astype(np.float32),
+            _spread(matches.entries, searched),
+            encoded.colours,
+            lambda: engine.fetch(encoded.features.patches),
+            lambda: engine.fetch(queries),
+        )
+
+    def _searched(self, encoded: Encoded) -> Mask:
+        framing, features = encoded.framing, encoded.features
+        if not self._settings.foreground:
+            return framing.inspected
+        tokens = self.engine.fetch(features.patches[0]) * features.lengths[:, None]
+        front = foreground_mask(self._recipe.foreground, tokens, framing.main.grid).ravel()
+        front &= framing.inspected
+        return front if front.any() else framing.inspected  # Ignoring all would pass the part.
 
 
 class Scorer:
     """A model whose bank is in an engine's memory."""
 
-    def __init__(self, model: Model, engine: Engine) -> None:
-        self.model, self.engine = model, engine
-        self._bank = engine.index(model.bank.vectors)
+    def __init__(self, model: Model, engine: Engine, searcher: Searcher | None = None) -> None:
+        """`searcher` is used if it holds this model's bank, which saves indexing that again."""
+        self.model, self.engine, self.camera = model, engine, camera_of(model)
+        if searcher is None or searcher.bank is not model.bank:
+            searcher = Searcher(engine, model.bank, model.recipe, model.settings)
+        self.searcher = searcher
 
+    @one_blas_thread()
     def prepare(self, image: Tensor, shape: Shape | None = None) -> View:
         """`shape` is the size of the original, if `image` is a stored copy."""
-        layout = self.model.geometry.layout(shape or image.shape[:2])
-        return prepare(image, layout, self.model.roi, None if shape else self.model.window)
+        return self.camera.view(self.engine, image, shape)
 
     def encode(self, view: View) -> Encoded:
         return encode(self.engine, self.model.recipe, view)
 
     def encode_picture(self, picture: Picture) -> Encoded:
-        view = self.prepare(picture.pixels(), picture.shape)
-        return self.encode(replace(view, strays=picture.strays))
-
-    def search(self, encoded: Encoded) -> Evidence:
-        return search(self.engine, self._bank, self.model.recipe, self.model.settings, encoded)
+        return self.encode(self.prepare(picture.pixels(), picture.shape))
 
     @one_blas_thread()
-    def measure(self, encoded: Encoded) -> Measurement:
-        model, evidence = self.model, self.search(encoded)
-        maps = [term.anomaly_map(evidence) for term in model.terms]
-        xp = ops.namespace(evidence.distances)
-        if encoded.strays is not None:
-            maps[0] = xp.maximum(maps[0], encoded.strays)
-        term_maps = xp.stack(maps)
+    def search(self, encoded: Encoded) -> Evidence:
+        return self.searcher.search(encoded)
+
+    @one_blas_thread()
+    def measure(self, encoded: Encoded, evidence: Evidence | None = None) -> Measurement:
+        model, framing, evidence = self.model, encoded.framing, evidence or self.search(encoded)
+        xp, maps = ops.namespace(evidence.distances), term_maps(model.terms, evidence)
+        if model.groups:
+            maps = maps * model.groups.gain_of(encoded.features.class_token)
         scores = combine(
-            model.recipe.scoring, model.terms, term_maps, encoded.inspected, model.usual_distance
+            model.recipe.scoring, model.terms, maps, framing, model.usual_distance, model.zones
         )
         if encoded.strays is not None:  # A mean over the highest patches must not dilute them.
             scores = scores._replace(score=xp.maximum(scores.score, xp.max(encoded.strays)))
-        presence = landmark_presence(self.engine, model.frames.landmarks, encoded)
-        entries = evidence.entries[EXPLAINING_LAYER, ...]
-        return Measurement(*scores, term_maps, entries, encoded.frame, presence, encoded.guide)
+        is_located, known = isinstance(framing, PartFraming), model.known_defects
+        return Measurement(
+            *scores,
+            term_maps=maps,
+            entries=evidence.entries[EXPLAINING_LAYER, ...],
+            frame=encoded.frame,
+            presence=landmark_presence(self.engine, model.frames.landmarks, encoded),
+            guide=encoded.guide,
+            channels=self._channel_faults(evidence),
+            strays=encoded.strays,
+            placement=framing.placement.values if isinstance(framing, PartFraming) else None,
+            cut_off=cut_off_share(self.engine, encoded) if is_located else 0.0,
+            kind_likeness=known.kind_likeness(evidence) if known and known.kinds else None,
+        )
+
+    def _channel_faults(self, evidence: Evidence) -> Tensor:
+        if (recipe := self.model.recipe.channels) is None or self.model.window:
+            return ops.namespace(evidence.distances).asarray(np.zeros(len(WARNINGS), bool))
+        expected, border = ops.middle(evidence.good_colours), evidence.framing.border
+        return channel_faults(recipe, evidence.colours, expected, evidence.coverage, border)
 
 
 @one_blas_thread()
 def encode(engine: Engine, recipe: Recipe, view: View) -> Encoded:
-    layout, shown = view.layout, view.shown()
-    features = engine.encode(layout.tiles(shown), layout.kept())
-    frame = frame_statistics(recipe.frames, view.working, view.inspected)
-    guide = guide_of(recipe.mask, shown, layout.grid)
-    return Encoded(layout, view.inspected, features, frame, guide, view.strays)
+    framing, xp = view.framing, ops.namespace(view.pictures[0])
+    shown = [view.shown(look) for look in range(len(framing.looks))]
+    features = encode_look(engine, framing.main, shown[0])
+    if isinstance(framing, PartFraming):
+        overview = view.overview or encode_look(engine, framing.overview, shown[1])
+        patches = engine.join(features.patches, overview.patches)
+        features = Features(patches, features.lengths, features.class_token)
+    colours = xp.concat([ops.patch_colours(each, framing.main.patch_size) for each in shown])
+    frame = frame_statistics(recipe.frames, view.pictures[0], framing.inspected_by_look[0])
+    guide = guide_of(recipe.mask, shown[0], framing.main.grid)
+    return Encoded(framing, features, colours, frame, guide, view.strays)
 
 
-def search(
-    engine: Engine,
-    bank: Index,
-    recipe: Recipe,
-    settings: Settings,
-    encoded: Encoded,
-    barred: Mask | None = None,
-) -> Evidence:
-    """Find each patch's nearest entries. A patch that is not searched gets the distance 0."""
-    grid, patches, searched = encoded.layout.grid, encoded.features.patches, encoded.inspected
-    if settings.foreground:
-        tokens = engine.fetch(patches[0]) * encoded.features.lengths[:, None]
-        front = searched & foreground_mask(recipe.foreground, tokens, grid)
-        searched = front if front.any() else searched  # Ignoring everything would pass the part.
-    queries = patches if searched.all() else engine.take(patches, np.flatnonzero(searched))
-    exact = max(term.top_count(int(encoded.inspected.sum())) for term in recipe.terms)
-    matches = engine.nearest(queries, bank, exact, barred)
-    distances, entries = (_on_grid(each, searched) for each in (matches.distances, matches.entries))
-    return Evidence(
-        encoded.inspected, distances, entries, lambda: features_on_grid(engine, encoded)
-    )
-
-
-def features_on_grid(engine: Engine, encoded: Encoded) -> Tensor:
-    """(layers, rows, columns, width), out of the engine's memory."""
-    vectors = engine.fetch(encoded.features.patches)
-    return ops.namespace(vectors).reshape(vectors, (vectors.shape[0], *encoded.layout.grid, -1))
+def term_maps(terms: Sequence[Term], evidence: Evidence) -> Tensor:
+    """(terms, patches), with the patches' weights but before the terms' gains."""
+    maps = [term.anomaly_map(evidence) for term in terms]
+    return ops.namespace(evidence.distances).stack(maps) * evidence.weights
 
 
 def landmark_presence(engine: Engine, landmarks: Halves, encoded: Encoded) -> Tensor:
@@ -145,11 +217,28 @@ def landmark_presence(engine: Engine, landmarks: Halves, encoded: Encoded) -> Te
     last_layer = encoded.features.patches[-1:, ...]
     likeness = engine.similarities(engine.place(landmarks[None]), last_layer)[0, ...]
     xp = ops.namespace(likeness)
-    return xp.max(xp.where(xp.asarray(encoded.inspected.ravel()), likeness, -1.0), axis=1)
+    return xp.max(xp.where(xp.asarray(encoded.framing.inspected), likeness, -1.0), axis=1)
 
 
-def _on_grid(values: Tensor, searched: Mask) -> Tensor:
-    """Lay (layers, searched patches) values out as (layers, rows, columns), with 0 elsewhere."""
+def closeup_silhouette(engine: Engine, encoded: Encoded) -> Tensor:
+    """(rows, columns): how much of each of the close-up's patches is part."""
+    framing = encoded.framing
+    assert isinstance(framing, PartFraming)
+    return framing.main_grid(framing.locator.silhouette(engine.fetch(encoded.features.patches)))
+
+
+def cut_off_share(engine: Engine, encoded: Encoded) -> Tensor:
+    """The close-up repeats the frame's outermost pixels, so a cut-off part goes on there."""
+    assert isinstance(encoded.framing, PartFraming)
+    xp = ops.namespace(part := closeup_silhouette(engine, encoded))
+    outside = xp.clip(encoded.framing.beyond_frame(), 0.0, 1.0)
+    return xp.sum(xp.reshape(part, (-1,)) * outside) / (xp.sum(part) + 1)
+
+
+def _spread(values: Tensor, searched: Mask) -> Tensor:
+    """From (layers, searched patches) to (layers, patches), with 0 for the others."""
+    if searched.all():
+        return values
     xp = ops.namespace(values)
     spread = xp.take(values, xp.asarray(np.maximum(searched.cumsum() - 1, 0)), axis=1)
-    return xp.where(xp.asarray(searched), xp.reshape(spread, (-1, *searched.shape)), 0)
+    return xp.where(xp.asarray(searched), spread, 0)

@@ -1,14 +1,20 @@
-"""The one step from an image to what the network sees. Its layout maps places back again."""
+"""The one step from an image to what the network sees. Its framing maps places back again."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
+from superad.engines.interface import Engine, Features
 from superad.imaging.masks import cells_touched, scale_mask
 from superad.imaging.window import Window
 from superad.method import ops
-from superad.method.layout import Layout
-from superad.support.arrays import Mask, Tensor
+from superad.method.framing import Framing, PartFraming
+from superad.method.geometry import Geometry
+from superad.method.layout import Layout, plan_layout
+from superad.method.locating.locator import Locator, Placement
+from superad.method.zones import Zones
+from superad.support.arrays import Mask, Shape, Tensor
 
 BLANK = 124
 """The grey that the network sees outside the region of interest, so nothing there sways a score."""
@@ -18,23 +24,102 @@ BLANK = 124
 class View:
     """An image that is ready for the network."""
 
-    layout: Layout
-    inspected: Mask
-    """(rows, columns): the patches in the region of interest."""
-    working: Tensor
-    """The uint8 RGB image at the working size."""
+    framing: Framing
+    pictures: tuple[Tensor, ...]
+    """A uint8 RGB picture for each look."""
     strays: Tensor | None = None
     """The `stray_map`, if the model has a window."""
+    overview: Features | None = None
+    """The overview's features, if finding the part has needed them already."""
 
-    def shown(self) -> Tensor:
-        """The working image, blanked outside the region of interest."""
-        return only_patches(self.working, self.inspected)
+    def shown(self, look: int) -> Tensor:
+        """A look's picture, blanked outside the region of interest."""
+        return only_patches(self.pictures[look], self.framing.inspected_by_look[look])
 
 
-def prepare(image: Tensor, layout: Layout, roi: Mask | None, window: Window | None = None) -> View:
-    """`image` is of the layout's size, or is a stored copy of such an image."""
-    strays = stray_map(image, layout, roi, window) if window else None
-    return View(layout, inspected_cells(layout, roi), layout.to_working(image), strays)
+@dataclass(frozen=True, eq=False)
+class Camera:
+    """How a model looks at images."""
+
+    geometry: Geometry
+    roi: Mask | None
+    window: Window | None
+    locator: Locator | None
+    zones: Zones | None = None
+
+    def view(
+        self,
+        engine: Engine,
+        image: Tensor,
+        shape: Shape | None = None,
+        placement: Placement | None = None,
+    ) -> View:
+        """`shape` is the original's size, if `image` is a stored copy at the working size."""
+        shape, locator, features = shape or image.shape[:2], self.locator, None
+        frame, strays = self.geometry.layout(shape), None
+        if self.window and image.shape[:2] == shape:
+            strays = stray_map(image, frame, self.roi, self.window)
+        if locator is None:
+            return View(self.framing(shape), (self._calmed(frame.to_working(image)),), strays)
+        image, layout = self.blanked(image), self.overview(shape, locator.overview_scale)
+        overview = overview_picture(image, layout, locator.recipe.stride)
+        if placement is None:
+            features = encode_look(engine, layout, only_patches(overview, self.cells(layout)))
+            silhouette = locator.silhouette(engine.fetch(features.patches))
+            placement = locator.place(silhouette * self.cells(layout).ravel(), layout)
+        framing = self.framing(shape, placement)
+        assert isinstance(framing, PartFraming)
+        return View(
+            framing, (self._calmed(_closeup_picture(image, framing)), overview), strays, features
+        )
+
+    def framing(self, shape: Shape, placement: Placement | None = None) -> Framing:
+        geometry, locator, frame = self.geometry, self.locator, self.geometry.layout(shape)
+        if locator is None or placement is None:
+            return Framing(frame, self.cells(frame))
+        scale, tiling = geometry.scale_of(shape), geometry.recipe.tiling
+        closeup = plan_layout(locator.box_shape, scale, geometry.patch_size, tiling)
+        overview = self.overview(shape, locator.overview_scale)
+        cells = self.cells(frame)
+        return PartFraming(
+            frame, cells, closeup, overview, self.cells(overview), locator, placement
+        )
+
+    def overview(self, shape: Shape, scale: float) -> Layout:
+        return plan_layout(shape, scale, self.geometry.patch_size, None)
+
+    def cells(self, layout: Layout) -> Mask:
+        """(rows, columns): the patches that touch the region of interest."""
+        roi = self.roi
+        return np.ones(layout.grid, bool) if roi is None else cells_touched(roi, layout.grid)
+
+    def _calmed(self, picture: Tensor) -> Tensor:
+        return self.zones.calmed(picture, self.geometry.patch_size) if self.zones else picture
+
+    def blanked(self, image: Tensor) -> Tensor:
+        """A close-up's patches lie anywhere, so the region of interest is applied to the pixels."""
+        if self.roi is None:
+            return image
+        xp = ops.namespace(image)
+        return xp.where(xp.asarray(scale_mask(self.roi, image.shape[:2])[..., None]), image, BLANK)
+
+
+def encode_look(engine: Engine, layout: Layout, picture: Tensor) -> Features:
+    return engine.encode(layout.tiles(picture), layout.kept())
+
+
+def overview_picture(image: Tensor, layout: Layout, stride: float) -> Tensor:
+    steps = np.divide(image.shape[:2], layout.working)[::-1]
+    matrix = np.hstack([np.diag(steps), np.zeros((2, 1))]).astype(np.float32)
+    samples = math.ceil(steps.max() / stride)
+    return ops.resample(image, ops.namespace(image).asarray(matrix), layout.working, samples)
+
+
+def _closeup_picture(image: Tensor, framing: PartFraming) -> Tensor:
+    closeup, stride = framing.closeup, framing.locator.recipe.stride
+    copied = np.divide(image.shape[:2], framing.frame.image)[::-1, None].astype(np.float32)
+    samples = math.ceil(copied.max() * closeup.cell / closeup.patch_size / stride)
+    return ops.resample(image, framing.matrix(closeup.working) * copied, closeup.working, samples)
 
 
 def stray_map(image: Tensor, layout: Layout, roi: Mask | None, window: Window) -> Tensor:
@@ -51,13 +136,9 @@ def stray_map(image: Tensor, layout: Layout, roi: Mask | None, window: Window) -
     return window.stray_score * xp.astype(counts > 0, xp.float32)
 
 
-def inspected_cells(layout: Layout, roi: Mask | None) -> Mask:
-    return np.ones(layout.grid, bool) if roi is None else cells_touched(roi, layout.grid)
-
-
-def only_patches(working: Tensor, kept: Mask) -> Tensor:
-    """An image at the working size, blank but for these patches."""
+def only_patches(picture: Tensor, kept: Mask) -> Tensor:
+    """A look's picture, blank but for these (rows, columns) patches."""
     if kept.all():
-        return working
-    xp, size = ops.namespace(working), working.shape[0] // len(kept)
-    return xp.where(xp.asarray(kept.repeat(size, 0).repeat(size, 1)[..., None]), working, BLANK)
+        return picture
+    xp, size = ops.namespace(picture), picture.shape[0] // len(kept)
+    return xp.where(xp.asarray(kept.repeat(size, 0).repeat(size, 1)[..., None]), picture, BLANK)

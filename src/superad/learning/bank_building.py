@@ -1,111 +1,176 @@
-"""Which patches of the good images go into the bank."""
+"""Which patches of the good images go into the bank, and in which metric."""
 
-from collections.abc import Iterator, Sequence
-from typing import TypeVar
+from collections.abc import Iterator
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
-from superad.learning.views import GoodView, Views
+from superad.learning.views import GoodView, Variation, Views, spread
 from superad.method.bank import Bank
 from superad.method.references import ROTATIONS, choose_references
+from superad.method.whitening import whitening_matrix
 from superad.model.recipe import Sampling
 from superad.settings import Settings
-from superad.support.arrays import Doubles
+from superad.support.arrays import Floats, Halves, Ints
 from superad.support.progress import Progress, track
 
-Item = TypeVar("Item")
+UNUSUAL_PATCHES, SETS = 3, 4
+_STEPS = {"relit": "Trying other light", "moved": "Trying other places"}
 
 
-def spread(items: Sequence[Item], count: int) -> list[Item]:
-    """At most `count` of them, evenly spaced."""
-    places = np.linspace(0, len(items) - 1, min(count, len(items))).round()
-    return [items[int(place)] for place in places]
+class Unusual(NamedTuple):
+    """An image's patches that are farthest from the pilot bank."""
+
+    distance: float
+    patches: Ints
+
+
+class BuiltBank(NamedTuple):
+    bank: Bank
+    """Its sources are the numbers of good images."""
+    landmark_candidates: Halves
+    unusual: dict[int, Unusual]
 
 
 def pick_references(views: Views, count: int | None) -> list[int]:
     if count is None:
         return list(range(len(views)))
-    views.encode_all()
     tokens = np.stack([views.traits[index].class_token for index in range(len(views))])
     return choose_references(tokens, count)
 
 
+def varied_among(views: Views, references: list[int], variation: Variation) -> list[int]:
+    """A few images are moved twice each, since play goes in more directions than light does."""
+    if variation == "relit":
+        return spread(references, views.recipe.lighting.images)
+    count = views.recipe.play.images if views.recipe.play else 0
+    return spread(references * (1 + (len(references) < count)), count)
+
+
 def build_bank(
     views: Views, references: list[int], settings: Settings, progress: Progress | None
-) -> Bank:
-    """A bank whose sources are the numbers of good images."""
-    sampling = views.recipe.sampling
+) -> BuiltBank:
+    def varied(variation: Variation) -> Iterator[GoodView]:
+        images = varied_among(views, references, variation)
+        steps = track(images, _STEPS[str(variation)], progress)
+        return (view for _, view in zip(steps, views.each(images, variation), strict=True))
+
+    sampling, metric = views.recipe.sampling, None
+    unusual: dict[int, Unusual] = {}
     turned = spread(references, sampling.turned_images) if sampling else references
     offered = _offered(views, references, turned if settings.rotate else [], progress)
     if sampling is None:
-        return Bank.joined([_entries(view, angle) for view, angle in offered])
-    pilot, relit = _pilot(views, references, sampling), relit_among(views, references)
-    plain = _sample(views, offered, pilot, sampling, sampling.entries)
-    steps = zip(track(relit, "Trying other light", progress), views.each(relit, True), strict=True)
-    lit = _sample(views, ((view, 0) for _, view in steps), pilot, sampling, sampling.relit_entries)
-    return Bank.joined([plain, lit])
-
-
-def relit_among(views: Views, references: list[int]) -> list[int]:
-    return spread(references, views.recipe.lighting.images)
+        bank = Bank.joined([_covered(view) for view in offered])
+    else:
+        sampler = _Sampler(views, references, sampling, settings.seed)
+        banks = sampler.draw(offered, sampling.entries, unusual)
+        banks += sampler.draw(varied("relit"), sampling.relit_entries)
+        banks += sampler.draw(varied("moved"), sampling.moved_entries)
+        bank, metric = Bank.joined(banks), sampler.metric()
+    candidates = np.stack(spread(list(bank.vectors[-1]), views.recipe.frames.landmark_candidates))
+    if metric is not None:
+        engine = views.engine
+        vectors = engine.fetch(engine.transform(engine.place(bank.vectors), metric)).astype(
+            np.float16
+        )
+        bank = replace(bank, vectors=vectors, metric=metric)
+    return BuiltBank(bank, candidates, unusual)
 
 
 def _offered(
     views: Views, references: list[int], turned: list[int], progress: Progress | None
-) -> Iterator[tuple[GoodView, int]]:
-    yield from ((view, 0) for view in views.each(references))
+) -> Iterator[GoodView]:
+    yield from views.each(references)
     for index in track(turned, "Turning the references", progress):
-        yield from zip(views.turned(index, ROTATIONS[1:]), ROTATIONS[1:], strict=True)
+        yield from views.turned(index, ROTATIONS[1:])
 
 
-def _entries(view: GoodView, angle: int) -> Bank:
-    return Bank.of(view.vectors, np.flatnonzero(view.encoded.inspected), view.image, angle)
+def _covered(view: GoodView) -> Bank:
+    """Without the overview's patches of the part, which would excuse a second part beside it."""
+    return view.entries.only(view.encoded.framing.coverage() > 0)
 
 
-def _pilot(views: Views, references: list[int], sampling: Sampling) -> Bank:
-    images = spread(references, sampling.pilot_images)
-    random, share = np.random.default_rng(0), sampling.pilot_entries // len(images)
-    banks = (_entries(view, 0) for view in views.each(images))
-    return Bank.joined([bank.only(random.permutation(len(bank))[:share]) for bank in banks])
+class _Sampler:
+    """Draws entries by weighted reservoir sampling.
 
-
-def _sample(
-    views: Views,
-    offered: Iterator[tuple[GoodView, int]],
-    pilot: Bank,
-    sampling: Sampling,
-    size: int,
-) -> Bank:
-    """Draw entries by weighted reservoir sampling.
-
-    A patch's chance grows with the square of its distance from the pilot bank, so rare patches are
-    kept, and a plain background is not kept a thousand times.
+    A patch's chance grows with the square of its distance from a small, evenly drawn pilot bank, so
+    rare patches are kept, and a plain background is not kept a thousand times.
     """
-    engine, random = views.engine, np.random.default_rng(0)
-    placed = engine.index(pilot.vectors)
 
-    def weights(bank: Bank, source: int) -> Doubles:
-        own = pilot.source == source
-        matches = engine.nearest(
-            engine.place(bank.vectors), placed, barred=None if own.all() else own
+    def __init__(self, views: Views, references: list[int], sampling: Sampling, seed: int) -> None:
+        self._views, self._references, self._sampling = views, references, sampling
+        self._random = np.random.default_rng(seed)
+        images = spread(references, sampling.pilot_images)
+        share = sampling.pilot_entries // len(images)
+        self._pilot = Bank.joined([self._some(view, share) for view in views.each(images)])
+        self._index = views.engine.index(self._pilot.vectors)
+        own = (self._pilot.only(self._pilot.source == image) for image in images)
+        self._usual = np.median([np.mean(self._nearest(each)[0] ** 2) for each in own]) + 1e-9
+
+    def draw(
+        self, offered: Iterator[GoodView], size: int, unusual: dict[int, Unusual] | None = None
+    ) -> list[Bank]:
+        """Also notes each image's most unusual patches."""
+        banks: list[Bank] = []
+        keys, bar, met = np.zeros(0), np.inf, set()
+        for view in offered:
+            identity = view.entries.vectors[:, ::8].tobytes()  # A copy of an image adds nothing.
+            if hash(identity) in met:
+                continue
+            met.add(hash(identity))
+            bank, weights = _covered(view), view.encoded.framing.weights()
+            distances = self._nearest(bank)[0] * weights[weights > 0]
+            if unusual is not None and view.image not in unusual:
+                unusual[view.image] = self._most_unusual(bank, weights[weights > 0])
+            weight = distances.astype(np.float64) ** 2 + 1e-9
+            weight /= max(1, weight.mean() / (self._sampling.largest_share * self._usual))
+            drawn = self._random.exponential(size=len(bank)) / weight
+            banks.append(bank.only(drawn < bar))
+            keys = np.append(keys, drawn[drawn < bar])
+            if len(keys) > 1.5 * size:
+                bar = np.sort(keys)[size]
+                banks, keys = [Bank.joined(banks).only(keys < bar)], keys[keys < bar]
+        return [Bank.joined(banks).only(np.sort(np.argsort(keys)[:size]))] if banks else []
+
+    def metric(self) -> Floats | None:
+        """From the way in which good patches, some in other light, differ from the pilot's."""
+        views, references = self._views, self._references
+        if (recipe := views.recipe.whitening) is None:
+            return None
+        relit = spread(varied_among(views, references, "relit"), recipe.images)
+        layers, residuals = np.arange(len(self._pilot.vectors))[:, None], []
+        for view in chain(
+            views.each(spread(references, recipe.images)), views.each(relit, "relit")
+        ):
+            some = self._some(view, recipe.patches)
+            nearest = self._pilot.vectors[layers, self._nearest(some)[1]]
+            residuals.append(some.vectors.astype(np.float32) - nearest)
+        distinct = len({views.traits[each].fingerprint for each in references})
+        return whitening_matrix(recipe, np.concatenate(residuals, axis=1), distinct)
+
+    def _most_unusual(self, bank: Bank, weights: Floats) -> Unusual:
+        """A mark that a few images share is missing from at least one of several sets of images."""
+        engine, pilot = self._views.engine, self._pilot
+        these, those = (engine.place(each.vectors[1:2]) for each in (pilot, bank))
+        likeness, sets = (
+            engine.similarities(these, those)[0],
+            np.unique(pilot.source, return_inverse=True)[1] % SETS,
         )
-        return np.asarray(matches.distances.mean(axis=0) ** 2 + 1e-9, np.float64)
+        nearest = [likeness[sets == each].max(axis=0) for each in np.unique(sets)]
+        distances = (1 - np.min(nearest, axis=0)) * weights
+        farthest = np.argsort(distances)[-UNUSUAL_PATCHES:]
+        return Unusual(float(distances[farthest].mean()), bank.patch[farthest].astype(np.int64))
 
-    sources = np.unique(pilot.source).tolist()
-    usual = np.median([weights(pilot.only(pilot.source == s), s).mean() for s in sources])
-    banks: list[Bank] = []
-    keys, bar, met = np.zeros(0), np.inf, set()
-    for view, angle in offered:
-        if (identity := (views.traits[view.image].fingerprint, angle)) in met:
-            continue
-        met.add(identity)
-        bank = _entries(view, angle)
-        weight = weights(bank, view.image)
-        weight /= max(1, weight.mean() / (sampling.largest_share * usual))
-        drawn = random.exponential(size=len(bank)) / weight
-        banks.append(bank.only(drawn < bar))
-        keys = np.append(keys, drawn[drawn < bar])
-        if len(keys) > 1.5 * size:
-            bar = np.sort(keys)[size]
-            banks, keys = [Bank.joined(banks).only(keys < bar)], keys[keys < bar]
-    return Bank.joined(banks).only(np.sort(np.argsort(keys)[:size]))
+    def _some(self, view: GoodView, count: int) -> Bank:
+        covered = np.flatnonzero(view.encoded.framing.coverage() > 0)
+        return view.entries.only(self._random.permutation(covered)[:count])
+
+    def _nearest(self, bank: Bank) -> tuple[Floats, Ints]:
+        """The mean distances of one image's patches from the pilot's others, and those entries."""
+        engine, own = self._views.engine, self._pilot.source == bank.source[0]
+        matches = engine.nearest(
+            engine.place(bank.vectors), self._index, 1, None if own.all() else own
+        )
+        return matches.distances.mean(axis=0), matches.entries

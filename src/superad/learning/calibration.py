@@ -2,24 +2,30 @@
 
 import dataclasses
 from collections.abc import Iterator, Sequence
+from typing import cast
 
 import numpy as np
 from msgspec.structs import replace
 
 from superad.errors import EngineError
-from superad.inspection.measure import NOT_FINITE, features_on_grid, landmark_presence, search
-from superad.learning.bank_building import spread
-from superad.learning.views import Views
-from superad.method import ops
+from superad.inspection.measure import NOT_FINITE, Searcher, landmark_presence, term_maps
+from superad.learning.bank_building import BuiltBank, varied_among
+from superad.learning.views import GoodView, Variation, Views, spread
 from superad.method.bank import Bank
-from superad.method.scoring import combine
+from superad.method.groups import Groups, find_groups
+from superad.method.scoring import Scores, combine, main_quantile
+from superad.method.terms.interface import Evidence, main_features
+from superad.method.terms.known_defects import HighPatches
+from superad.method.twins import second_photograph
 from superad.model.recipe import AnyTerm
 from superad.settings import Settings
-from superad.support.arrays import Floats, Halves, Ints
+from superad.support.arrays import Floats, Ints
+from superad.support.blas import one_blas_thread
 from superad.support.progress import Progress, track
 
 SCORING_STEP = "Scoring the good images"
 LARGEST_DISTANCE = 2.0
+PLAYED = 16
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,35 +36,46 @@ class TrustedFeatures:
     distinct: list[int]
     """One trusted image of each group of twins."""
     variants: Sequence[int]
-    relit_images: list[int]
+    varied: dict[Variation, list[int]]
+
+    @property
+    def is_located(self) -> bool:
+        return self.views.camera.locator is not None
 
     def examples(self, most: int) -> Iterator[tuple[int, Floats]]:
-        images = [*spread(self.distinct, most), *self.variants]
-        return zip(images, self._features(images, False), strict=True)
+        return self._features([*spread(self.distinct, most), *self.variants], None)
+
+    def moved(self) -> Iterator[tuple[int, Floats]]:
+        return self._features(self.varied["moved"], "moved")
 
     def relit(self) -> Iterator[tuple[Floats, Floats]]:
-        shot, lit = (self._features(self.relit_images, relit) for relit in (False, True))
-        return zip(shot, lit, strict=True)
+        shot, lit = (self._features(self.varied["relit"], each) for each in (None, "relit"))
+        return ((one, other) for (_, one), (_, other) in zip(shot, lit, strict=True))
 
-    def _features(self, images: list[int], relit: bool) -> Iterator[Floats]:
-        for view in self.views.each(images, relit):
-            yield features_on_grid(self.views.engine, view.encoded)
+    def _features(self, images: list[int], variation: Variation) -> Iterator[tuple[int, Floats]]:
+        for view in self.views.each(images, variation):
+            features = self.views.engine.fetch(view.encoded.features.patches)
+            yield view.image, main_features(view.encoded.framing, features)
 
 
 class HeldOut:
     """The calibrated terms, and their maps of the held-out good images."""
 
     def __init__(
-        self, views: Views, groups: Ints, settings: Settings, bank: Bank, relit: list[int]
+        self, views: Views, twins: Ints, settings: Settings, built: BuiltBank, references: list[int]
     ) -> None:
-        self._views, self._groups, self._settings, self._relit = views, groups, settings, relit
-        count = views.recipe.frames.landmark_candidates
-        self.candidates: Halves = np.stack(spread(list(bank.vectors[-1]), count))
+        self._views, self.twins, self._settings = views, twins, settings
+        self._references, self.candidates = references, built.landmark_candidates
         self.presence = np.zeros((len(views), len(self.candidates)), np.float32)
         self._maps: dict[int, Floats] = {}
         """For each image that could be held out, the terms' maps before their gains."""
+        self._relit_maps: dict[int, Floats] = {}
+        self.high: dict[int, HighPatches] = {}
+        self.second_photographs: dict[int, int] = {}
+        """For an image whose part another shows too, that other's group of twins."""
         self.terms: tuple[AnyTerm, ...] = ()
         self.usual_distance = LARGEST_DISTANCE
+        self.groups: Groups | None = None
 
     def measure(
         self,
@@ -70,54 +87,136 @@ class HeldOut:
         variants: Sequence[int] = (),
     ) -> None:
         """Fit the terms on the trusted images and the variants, and measure `images` with them."""
-        views, groups = self._views, self._groups
-        engine, index = views.engine, views.engine.index(bank.vectors)
-        distinct = list({groups[each]: each for each in trusted}.values())
-        good = TrustedFeatures(views, distinct, variants, self._relit)
+        views, recipe, is_first = self._views, self._views.recipe, not self.terms
+        self._searcher = Searcher(views.engine, bank, recipe, self._settings)
+        distinct = list({self.twins[each]: each for each in trusted}.values())
+        varied: dict[Variation, list[int]] = {
+            kind: [each for each in varied_among(views, self._references, kind) if each in trusted]
+            for kind in ("relit", "moved")
+        }
+        good = TrustedFeatures(views, distinct, variants, varied)
         # A later round of the audit corrects only a few maps, so it must keep the same terms.
         kept = [term.recipe for term in self.terms]
-        terms = [each.fit(good) for each in kept or views.recipe.terms if kept or each.suits(good)]
+        fitted = [each.fit(good) for each in kept or recipe.terms if kept or each.suits(good)]
+        self.terms = tuple(cast(list[AnyTerm], fitted))
         for image, view in zip(track(images, step, progress), views.each(images), strict=True):
-            self.presence[image] = landmark_presence(engine, self.candidates, view.encoded)
-            own = groups[bank.source] == groups[image]
-            if own.all():  # There is nothing else to compare it with.
-                continue
-            evidence = search(engine, index, views.recipe, self._settings, view.encoded, own)
-            evidence = dataclasses.replace(
-                evidence, held_out=np.flatnonzero(groups == groups[image])
-            )
-            self._maps[image] = np.stack([term.anomaly_map(evidence) for term in terms])
-            if not np.isfinite(self._maps[image]).all():
-                raise EngineError(NOT_FINITE)
-        self.terms = tuple(terms)
+            self._measure(image, view)
+        if is_first and any(term.recipe.tolerance is not None for term in self.terms):
+            for view in views.each([i for i in varied["relit"] if i in self._maps], "relit"):
+                self._relit_maps[view.image] = self._held_out(view)[0]
         if scored := [image for image in trusted if image in self._maps]:
             self._calibrate(scored)
+            if is_first and recipe.groups:
+                self._find_groups(scored)
+
+    def threshold_with_play(self, trusted: Sequence[int], usual: float) -> float:
+        """The usual threshold, or a higher one if ordinary play needs that."""
+        views, play = self._views, self._views.recipe.play
+        if play is None or usual >= play.highest_floor:
+            return usual
+        moved = varied_among(views, self._references, "moved")
+        images = spread([i for i in moved if i in trusted and i in self._maps], PLAYED)
+        scores = []
+        for view in views.each(images, "moved"):
+            maps, framing = (
+                self._held_out(view)[0] * self.group_gain(view.image),
+                view.encoded.framing,
+            )
+            scores.append(combine(views.recipe.scoring, self.terms, maps, framing, 0).score)
+        return float(np.clip(np.quantile(scores or [0], play.accepted), usual, play.highest_floor))
 
     def scores(self) -> dict[int, float]:
-        return {image: self.result(image)[0] for image in self._maps}
+        return {image: float(self.result(image).score) for image in self._maps}
+
+    def maps(self, image: int) -> Floats:
+        return self._maps[image] * self.group_gain(image)
 
     def lower_quartiles(self) -> dict[int, float]:
         return {image: self._first_term_quantile(image, 0.25) for image in self._maps}
 
-    def result(self, image: int) -> tuple[float, Floats]:
-        """An image's score and patch scores, as predict would give them."""
-        recipe, inspected = self._views.recipe.scoring, self._views.inspected(image)
-        scores = combine(recipe, self.terms, self._maps[image], inspected, self.usual_distance)
-        return float(scores.score), scores.patch_scores
+    def result(self, image: int, maps: Floats | None = None) -> Scores:
+        """An image's scores, as predict would give them."""
+        recipe, framing = self._views.recipe.scoring, self._views.framing(image)
+        maps = self.maps(image) if maps is None else maps * self.group_gain(image)
+        return combine(recipe, self.terms, maps, framing, self.usual_distance)
+
+    def without_lookalikes(
+        self, view: GoodView, patches: Ints, most: int, bar: float
+    ) -> tuple[Scores, list[int]]:
+        """An image's scores without the few others that hold the nearest entries of these patches.
+
+        They are left out one by one, until the score passes the bar.
+        """
+        others: list[int] = []
+        while True:
+            maps, evidence = self._held_out(view, others)
+            if (scores := self.result(view.image, maps)).score > bar or len(others) == most:
+                return scores, others
+            sources = evidence.bank.source[evidence.entries[:, patches]]
+            others.append(int(np.bincount(sources.ravel()).argmax()))
+
+    def group_gain(self, image: int) -> float:
+        token = self._views.traits[image].class_token
+        return float(self.groups.gain_of(token)) if self.groups else 1.0
+
+    def _measure(self, image: int, view: GoodView) -> None:
+        views, bank = self._views, self._searcher.bank
+        self.presence[image] = landmark_presence(views.engine, self.candidates, view.encoded)
+        owners = self.twins[bank.source]
+        if not len(offered := owners[owners != self.twins[image]]):
+            return  # There is nothing else to compare it with.
+        maps, evidence = self._held_out(view)
+        if image not in self.second_photographs:
+            matched = owners[evidence.entries[:, evidence.coverage > 0]].ravel()
+            if (other := second_photograph(views.recipe.twins, matched, offered)) is not None:
+                self.second_photographs[image] = other
+                maps, evidence = self._held_out(view)
+        if not np.isfinite(maps).all():
+            raise EngineError(NOT_FINITE)
+        self._maps[image] = maps
+        if learning := views.recipe.defects:
+            self.high[image] = learning.high_patches(evidence)
+
+    @one_blas_thread()
+    def _held_out(self, view: GoodView, also: Sequence[int] = ()) -> tuple[Floats, Evidence]:
+        left_out = [view.image, self.second_photographs.get(view.image, view.image), *also]
+        images = np.flatnonzero(np.isin(self.twins, self.twins[left_out]))
+        evidence = self._searcher.search(view.encoded, np.isin(self._searcher.bank.source, images))
+        evidence = dataclasses.replace(evidence, held_out=images)
+        return term_maps(self.terms, evidence), evidence
 
     def _calibrate(self, images: list[int]) -> None:
         """Give each term the gain that brings its high scores of good images to the first's."""
-        inspected, share = self._views.inspected, self._views.recipe.scoring.matched_quantile
-        high = [
-            np.quantile(
-                [term.recipe.score(self._maps[i][place], inspected(i)) for i in images], share
-            )
-            + 1e-9
-            for place, term in enumerate(self.terms)
-        ]
-        pairs = zip(self.terms, high, strict=True)
-        self.terms = tuple(replace(term, gain=float(high[0] / own)) for term, own in pairs)
+        recipe, framings = self._views.recipe.scoring, {i: self._views.framing(i) for i in images}
+
+        def high(place: int, maps: dict[int, Floats]) -> float:
+            score = self.terms[place].recipe.score
+            scores = [
+                score(maps[i][place], x) * self.group_gain(i)
+                for i, x in framings.items()
+                if i in maps
+            ]
+            return float(np.quantile(scores or [0], recipe.matched_quantile)) + 1e-9
+
+        def gain(place: int) -> float:
+            if (tolerance := self.terms[place].recipe.tolerance) is None:
+                return first / high(place, self._maps)
+            allowed = max(tolerance, high(place, self._maps), high(place, self._relit_maps))
+            return recipe.guard_share * first / allowed
+
+        first = high(0, self._maps)
+        self.terms = tuple(replace(term, gain=gain(at)) for at, term in enumerate(self.terms))
         self.usual_distance = float(np.median([self._first_term_quantile(i, 0.5) for i in images]))
 
+    def _find_groups(self, images: list[int]) -> None:
+        views, scores = self._views, self.scores()
+        assert views.recipe.groups
+        tokens = np.stack([views.traits[image].class_token for image in images])
+        own = np.array([scores[image] for image in images], np.float32)
+        self.groups = find_groups(views.recipe.groups, tokens, own, [*map(views.name, images)])
+        if self.groups:
+            self._calibrate(images)
+
     def _first_term_quantile(self, image: int, share: float) -> float:
-        return float(ops.quantile(self._maps[image][0][self._views.inspected(image)], share))
+        quantile = main_quantile(self._maps[image][0], self._views.framing(image), share)
+        return float(quantile) * self.group_gain(image)

@@ -5,30 +5,46 @@ import tempfile
 import numpy as np
 from msgspec.structs import replace
 
+from superad.engines.backbones import find_backbone, own_normalisation
+from superad.engines.devices import open_engine
 from superad.engines.interface import Engine
-from superad.errors import DatasetError
 from superad.imaging.drawing import encode_png
 from superad.inspection.explain import source_picture
-from superad.learning.audit import find_suspects
-from superad.learning.bank_building import build_bank, pick_references, relit_among, spread
-from superad.learning.calibration import SCORING_STEP, HeldOut
+from superad.inspection.prepare import Camera
+from superad.learning.audit import Audit, audit
+from superad.learning.bank_building import build_bank, pick_references
+from superad.learning.calibration import HeldOut
 from superad.learning.good_images import GoodImages
-from superad.learning.views import Views
+from superad.learning.locating import finish_locator, with_locator
+from superad.learning.views import Views, spread
 from superad.method import frames
 from superad.method.bank import Bank
 from superad.method.geometry import Geometry
+from superad.method.locating.silhouettes import NoSinglePart
 from superad.method.thresholds import threshold_for
 from superad.method.twins import group_twins
-from superad.model.learned import BackboneId, GoodSet, Model, Picture, Suspect
+from superad.model.learned import BackboneId, GoodMaps, GoodSet, Model, Picture
+from superad.model.presets import PRESETS
 from superad.model.recipe import Recipe
-from superad.settings import Settings
-from superad.support.arrays import Ints, Mask
+from superad.settings import Runtime, Settings
+from superad.support.arrays import Mask
 from superad.support.prefetch import ahead
 from superad.support.progress import Progress
 from superad.support.records import Content
 
 SAMPLES = 3
 MASK_LEVEL_IMAGES = 500
+# The maps that zones are calibrated on may take this much of the file.
+MAP_BYTES, FEWEST_MAPS = 4_000_000, 50
+
+
+def start_fit(settings: Settings, runtime: Runtime) -> tuple[Settings, Recipe, Engine]:
+    """The settings with their recipe's values filled in, that recipe, and its engine."""
+    recipe = PRESETS[settings.recipe]
+    settings = recipe.complete(settings)
+    backbone = find_backbone(str(settings.backbone))
+    recipe = replace(recipe, encoding=replace(recipe.encoding, **own_normalisation(backbone)))
+    return settings, recipe, open_engine(backbone, recipe.encoding, runtime)
 
 
 def fit_model(
@@ -40,117 +56,117 @@ def fit_model(
     progress: Progress | None,
 ) -> Model:
     geometry = Geometry.plan(good.shapes, recipe.scale, settings, engine.backbone.patch_size)
+    for shape, image in zip(good.shapes, good.images, strict=True):
+        geometry.layout(shape, image.name)  # Refuses one that is too large before any work.
+    camera, not_located = Camera(geometry, roi, None, None), None
+    if recipe.locator:
+        try:
+            camera = with_locator(
+                camera, recipe.locator, recipe.play, good, settings, engine, progress
+            )
+        except NoSinglePart as reason:
+            not_located = str(reason)
     with tempfile.TemporaryFile() as store:
-        views = Views(good, recipe, geometry, roi, engine, store, progress)
+        views = Views(good, recipe, camera, engine, store, progress)
+        views.camera = camera = finish_locator(views)
         references = pick_references(views, settings.references)
-        bank = build_bank(views, references, settings, progress)
+        built = build_bank(views, references, settings, progress)
         traits = [views.traits[image] for image in range(len(views))]
-        groups = group_twins(
+        twins = group_twins(
             recipe.twins, [t.thumbnail for t in traits], [t.fingerprint for t in traits]
         )
-        held = HeldOut(views, groups, settings, bank, relit_among(views, references))
-        bank, trusted, suspects = _audit(views, held, groups, bank, settings, progress)
+        held = HeldOut(views, twins, settings, built, references)
+        found = audit(views, held, built, settings, progress)
+        good_set, suspects, threshold = _good_set(views, held, found), found.suspects, None
+        if len(good_set.scores):
+            usual = threshold_for(recipe.tail, good_set.scores, settings.false_reject_rate)
+            threshold = held.threshold_with_play(found.trusted, usual)
+            good_set = replace(good_set, raised_for_play=threshold / usual)
 
-    good_set = _good_set(views, held, groups, trusted, suspects)
-    accepted = [*trusted, *(image for image, suspect in suspects.items() if suspect.is_variant)]
+    accepted = [
+        *found.trusted,
+        *(i for i, x in suspects.items() if x.is_variant or not recipe.audit.removes),
+    ]
     statistics = np.stack([traits[image].frame for image in accepted])
-    has_scores = len(good_set.scores) > 0
-    bank, sources = _with_sources(views, bank, references)
+    bank, sources = _with_sources(views, found.bank, references)
     return Model(
         settings=settings,
         recipe=recipe,
         backbone=BackboneId(engine.backbone.name, engine.backbone.revision, engine.backbone.digest),
-        geometry=geometry,
+        geometry=camera.geometry,
         depth=good.depth,
         window=good.window,
         roi=roi,
+        locator=camera.locator,
+        not_located=not_located,
         bank=bank,
         sources=sources,
         fitted_sources=len(sources),
         terms=held.terms,
+        groups=held.groups,
         usual_distance=held.usual_distance,
         frames=frames.frame_limits(
             recipe.frames, statistics, held.candidates, held.presence[accepted]
         ),
-        threshold=threshold_for(good_set.scores, settings.false_reject_rate)
-        if has_scores
-        else None,
-        mask_level=_mask_level(views, held, trusted) if has_scores else None,
+        threshold=threshold,
+        mask_level=threshold and _mask_level(views, held, found.trusted, threshold),
         good_set=good_set,
     )
 
 
-def _audit(
-    views: Views,
-    held: HeldOut,
-    groups: Ints,
-    bank: Bank,
-    settings: Settings,
-    progress: Progress | None,
-) -> tuple[Bank, list[int], dict[int, Suspect]]:
-    """Score the good images, and take the suspects out of the bank and the trusted images."""
-    trusted, recipe = list(range(len(views))), views.recipe.audit
-    held.measure(trusted, bank, trusted, SCORING_STEP, progress)
-    suspects: dict[int, Suspect] = {}
-    for _ in range(recipe.rounds if settings.audit else 0):
-        found = find_suspects(views, held, groups, suspects)
-        suspects |= found
-        variants = [image for image, suspect in suspects.items() if suspect.is_variant]
-        spoiled = np.isin(groups, groups[list(suspects.keys() - variants)])
-        if not (found and recipe.removes):
-            break
-        if spoiled[bank.source].all():
-            raise DatasetError(
-                f"Every reference looks defective, such as {next(iter(suspects.values())).name}. "
-                "Take it out, or give more --references."
-            )
-        bank = bank.only(~spoiled[bank.source])
-        trusted = np.flatnonzero(~np.isin(groups, groups[list(suspects)])).tolist()
-        scores = held.scores()
-        highest = sorted(trusted, key=lambda image: -scores.get(image, 0))[: recipe.rescored]
-        held.measure(
-            highest, bank, trusted, "Scoring again without the suspects", progress, variants
-        )
-    return bank, trusted, suspects
-
-
-def _good_set(
-    views: Views, held: HeldOut, groups: Ints, trusted: list[int], suspects: dict[int, Suspect]
-) -> GoodSet:
-    names, scores = [image.name for image in views.good.images], held.scores()
-    highest: dict[int, float] = {}
-    for image in filter(scores.__contains__, trusted):
-        highest[groups[image]] = max(scores[image], highest.get(groups[image], 0))
-    labels, sizes = np.unique(groups, return_counts=True)
+def _good_set(views: Views, held: HeldOut, found: Audit) -> GoodSet:
+    scores, twins, trusted = held.scores(), held.twins, found.trusted
+    by_score = sorted(filter(scores.__contains__, trusted), key=scores.__getitem__)
+    # The highest image of each group of twins, from the highest group down.
+    highest = sorted({twins[image]: image for image in by_score}.values(), key=lambda i: -scores[i])
+    labels, sizes = np.unique(twins, return_counts=True)
     statistics = np.stack([views.traits[image].frame for image in trusted])
-    lowest = sorted(trusted, key=lambda image: scores.get(image, 0))[:SAMPLES]
+    kept = views.recipe.defects.good_images if views.recipe.defects else 0
     return GoodSet(
         count=len(views),
         distinct=len(labels),
         fingerprints=np.array([traits.fingerprint for traits in views.traits.values()], np.int64),
-        scores=np.array(list(highest.values()), np.float32),
+        scores=np.array([scores[image] for image in highest], np.float32),
+        high=tuple(held.high[image].times(held.group_gain(image)) for image in highest[:kept]),
+        maps=_kept_maps(views, held, highest),
         brightness=statistics[:, frames.BRIGHTNESS],
         sharpness=statistics[:, frames.SHARPNESS],
-        samples=tuple(
-            Picture(
-                names[each], views.layouts[each].image, Content(encode_png(views.working(each)))
-            )
-            for each in lowest
-        ),
+        samples=tuple(_sample(views, image) for image in (by_score or trusted)[:SAMPLES]),
         twins=tuple(
-            tuple(names[each] for each in np.flatnonzero(groups == label))
+            tuple(views.name(each) for each in np.flatnonzero(twins == label).tolist())
             for label in labels[sizes > 1]
         ),
-        suspects=tuple(suspects.values()),
+        photographed_again=len(held.second_photographs),
+        suspects=tuple(found.suspects.values()),
+        shared_marks=found.shared_marks,
         notes=tuple(views.good.notes),
     )
 
 
-def _mask_level(views: Views, held: HeldOut, trusted: list[int]) -> float:
-    scored = spread(sorted(held.scores().keys() & set(trusted)), MASK_LEVEL_IMAGES)
-    values = np.concatenate([held.result(image)[1][views.inspected(image)] for image in scored])
-    recipe = views.recipe.mask
-    return recipe.base_share * float(np.quantile(values, recipe.good_quantile))
+def _kept_maps(views: Views, held: HeldOut, images: list[int]) -> tuple[GoodMaps, ...]:
+    room = max(FEWEST_MAPS, MAP_BYTES // (2 * held.maps(images[0]).size)) if images else 0
+    kept = [(image, views.traits[image].placement) for image in spread(images, room)]
+    return tuple(
+        GoodMaps(views.good.shapes[image], at and at.values, held.maps(image).astype(np.float16))
+        for image, at in kept
+    )
+
+
+def _sample(views: Views, image: int) -> Picture:
+    frame = views.framing(image).frame
+    picture = encode_png(frame.to_working(views.good.read(image)))
+    return Picture(views.name(image), frame.image, Content(picture))
+
+
+def _mask_level(views: Views, held: HeldOut, trusted: list[int], threshold: float) -> float:
+    recipe, values = views.recipe.mask, []
+    if recipe.good_quantile is None:
+        return recipe.base_share * threshold
+    for image in spread(sorted(held.scores().keys() & set(trusted)), MASK_LEVEL_IMAGES):
+        framing = views.framing(image)
+        main = framing.main_grid(held.result(image).patch_scores)
+        values.append(main[framing.inspected_by_look[0]])
+    return recipe.base_share * float(np.quantile(np.concatenate(values), recipe.good_quantile))
 
 
 def _with_sources(
@@ -163,8 +179,7 @@ def _with_sources(
     def picture(image: int) -> Picture:
         own = bank.source == image
         patches = None if bank.rotation[own].any() else bank.patch[own].astype(np.int64)
-        name, layout = views.good.images[image].name, views.layouts[image]
-        return source_picture(name, layout, views.working(image), patches)
+        return source_picture(views.name(image), views.view(image), patches)
 
     numbers, origins = np.zeros(len(views), np.int32), bank.origins.copy()
     numbers[used] = range(len(used))

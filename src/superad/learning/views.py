@@ -1,25 +1,31 @@
 """The good images as the network sees them: encoded once, and kept on disk, not in memory."""
 
+import dataclasses
 import shutil
 import tempfile
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any, NamedTuple, TypeAlias
+from typing import IO, Any, Literal, NamedTuple, TypeAlias, TypeVar
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from superad.engines.interface import Engine, Features
 from superad.inspection.measure import Encoded, encode
-from superad.inspection.prepare import inspected_cells, prepare
+from superad.inspection.prepare import Camera, View
 from superad.learning.good_images import GoodImages
-from superad.method.geometry import Geometry
-from superad.method.lighting import in_other_light
+from superad.method.bank import Bank
+from superad.method.framing import Framing, PartFraming
+from superad.method.locating.locator import Placement
 from superad.method.references import rotated
 from superad.method.twins import thumbnail
+from superad.method.variation import in_other_light, motion, moved
 from superad.model.recipe import Recipe
-from superad.support.arrays import Floats, Halves, Mask, Pixels
+from superad.support.arrays import Floats, Halves, Pixels
+from superad.support.blas import one_blas_thread
 from superad.support.fingerprint import pixels_fingerprint
 from superad.support.prefetch import ahead
 from superad.support.progress import Progress
@@ -28,8 +34,17 @@ ENCODING_STEP = "Encoding the good images"
 # Features are cached up to this size, or half of the free space. The rest are encoded again.
 DISK_BYTES = 8_000_000_000
 
-Shot: TypeAlias = tuple[int, int | None]
-"""A good image, and the number of its light if it is relit."""
+Item = TypeVar("Item")
+Variation: TypeAlias = Literal["relit", "moved"] | None
+
+
+class Shot(NamedTuple):
+    """A good image, as it was photographed or varied."""
+
+    image: int
+    variation: Variation
+    number: int
+    """Which light or motion it gets."""
 
 
 @dataclass(frozen=True)
@@ -40,13 +55,21 @@ class Traits:
     thumbnail: Pixels
     class_token: Floats
     frame: Floats
+    colours: Halves
+    placement: Placement | None
 
 
 class GoodView(NamedTuple):
     image: int
     encoded: Encoded
-    vectors: Halves
-    """The encoded patches in the host's memory."""
+    entries: Bank
+    """All its patches, in the host's memory."""
+
+
+def spread(items: Sequence[Item], count: int) -> list[Item]:
+    """At most `count` of them, evenly spaced."""
+    places = np.linspace(0, len(items) - 1, min(count, len(items))).round()
+    return [items[int(place)] for place in places]
 
 
 class Views:
@@ -54,86 +77,108 @@ class Views:
         self,
         good: GoodImages,
         recipe: Recipe,
-        geometry: Geometry,
-        roi: Mask | None,
+        camera: Camera,
         engine: Engine,
         store: IO[bytes],
         progress: Progress | None,
     ) -> None:
-        self.good, self.engine, self._roi, self._store = good, engine, roi, store
-        self.recipe = recipe
-        pairs = zip(good.shapes, good.images, strict=True)
-        self.layouts = [geometry.layout(shape, image.name) for shape, image in pairs]
+        self.good, self.recipe, self.camera, self.engine = good, recipe, camera, engine
         self.traits: dict[int, Traits] = {}
         self._offsets: dict[Shot, int] = {}
-        self._lights: dict[int, int] = {}
-        self._disk_budget = min(
-            DISK_BYTES, shutil.disk_usage(Path(tempfile.gettempdir())).free // 2
-        )
-        self._progress = progress
+        self._numbers: dict[Variation, dict[tuple[int, int], int]] = {"relit": {}, "moved": {}}
+        free = shutil.disk_usage(Path(tempfile.gettempdir())).free
+        self._store, self._disk_budget = store, min(DISK_BYTES, free // 2)
+        for done, _ in enumerate(self.each(range(len(good))), 1):
+            if progress:
+                progress(ENCODING_STEP, done, len(good))
 
     def __len__(self) -> int:
         return len(self.good)
 
-    def working(self, index: int) -> Pixels:
-        return np.asarray(self.layouts[index].to_working(self.good.read(index)))
+    def name(self, image: int) -> str:
+        return self.good.images[image].name
 
-    def inspected(self, index: int) -> Mask:
-        return inspected_cells(self.layouts[index], self._roi)
+    def framing(self, image: int) -> Framing:
+        return self.camera.framing(self.good.shapes[image], self.traits[image].placement)
 
-    def each(self, indices: Sequence[int], relit: bool = False) -> Iterator[GoodView]:
-        """An image that is relit gets a light of its own, and the same one every time."""
-        lights = self._lights
-        shots = [(i, lights.setdefault(i, len(lights)) if relit else None) for i in indices]
+    def view(self, image: int) -> View:
+        placement = self.traits[image].placement
+        return self.camera.view(self.engine, self.good.read(image), None, placement)
+
+    def each(self, images: Sequence[int], variation: Variation = None) -> Iterator[GoodView]:
+        """An image that is varied gets a new light or motion each time that it is in the list."""
+        numbers, met, shots = self._numbers.get(variation), Counter[int](), []
+        for image in images:
+            met[image] += 1
+            number = 0 if numbers is None else numbers.setdefault((image, met[image]), len(numbers))
+            shots.append(Shot(image, variation, number))
         for shot, prepared in zip(shots, ahead(self._prepare, shots), strict=True):
-            index = shot[0]
             if prepared is None:
                 self._store.seek(self._offsets[shot])
-                arrays = [np.load(self._store) for _ in range(5)]
+                arrays = [np.load(self._store) for _ in range(7)]
             else:
                 arrays = self._encode(shot, *prepared)
-            vectors, lengths, class_token, frame, guide = arrays
+            vectors, lengths, class_token, colours, frame, guide, placed = arrays
             features = Features(self.engine.place(vectors), lengths, class_token)
-            encoded = Encoded(self.layouts[index], self.inspected(index), features, frame, guide)
-            yield GoodView(index, encoded, vectors)
+            shape = self.good.shapes[shot.image]
+            framing = self.camera.framing(shape, Placement(placed) if len(placed) else None)
+            encoded = Encoded(framing, features, colours, frame, guide)
+            yield GoodView(shot.image, encoded, self._entries(shot, encoded, vectors))
 
-    def encode_all(self) -> None:
-        for _ in self.each([index for index in range(len(self)) if index not in self.traits]):
-            pass
-
-    def turned(self, index: int, degrees: Sequence[int]) -> Iterator[GoodView]:
-        working = self.working(index)
+    def turned(self, image: int, degrees: Sequence[int]) -> Iterator[GoodView]:
+        view = self.view(image)
         for angle in degrees:
-            encoded = self._through_network(index, rotated(working, angle))
+            pictures = (rotated(view.pictures[0], angle), *view.pictures[1:])
+            encoded = encode(self.engine, self.recipe, dataclasses.replace(view, pictures=pictures))
             vectors = self.engine.fetch(encoded.features.patches).astype(np.float16)
-            yield GoodView(index, encoded, vectors)
+            yield GoodView(image, encoded, Bank.of(vectors, encoded.colours, image, angle))
 
-    def _through_network(self, index: int, working: Pixels) -> Encoded:
-        return encode(self.engine, self.recipe, prepare(working, self.layouts[index], self._roi))
+    def _entries(self, shot: Shot, encoded: Encoded, vectors: Halves) -> Bank:
+        colours = self.traits[shot.image].colours if shot.variation == "relit" else encoded.colours
+        entries = Bank.of(vectors, colours, shot.image)
+        # Explanations show the image as it was photographed. A close-up has undone the motion.
+        if shot.variation == "moved" and self.recipe.play:
+            whole = encoded.framing.looks[-1]
+            back = cv2.invertAffineTransform(motion(self.recipe.play, whole.image, shot.number))
+            places = whole.centres() @ back[:, :2].T + back[:, 2]
+            y, x = (places[:, ::-1] * whole.grid // whole.image).astype(int).T
+            first = len(entries) - len(x)
+            entries.origins[first:, 2] = first + np.ravel_multi_index((y, x), whole.grid, "clip")
+        return entries
 
-    def _prepare(self, shot: Shot) -> tuple[Pixels, int] | None:
+    @one_blas_thread()
+    def _prepare(self, shot: Shot) -> tuple[View, int] | None:
         if shot in self._offsets:
             return None
-        index, light = shot
-        image = self.good.read(index)
-        working = self.layouts[index].to_working(image)
-        lit = working if light is None else in_other_light(self.recipe.lighting, working, light)
-        return lit, pixels_fingerprint(image)
+        if shot.variation == "relit":
+            view, lighting = self.view(shot.image), self.recipe.lighting
+            pictures = tuple(in_other_light(lighting, x, shot.number) for x in view.pictures)
+            return dataclasses.replace(view, pictures=pictures), 0
+        image = self.good.read(shot.image)
+        if shot.variation == "moved" and self.recipe.play:
+            matrix = motion(self.recipe.play, self.good.shapes[shot.image], shot.number)
+            return self.camera.view(self.engine, moved(image, matrix)), 0
+        return self.camera.view(self.engine, image), pixels_fingerprint(image)
 
-    def _encode(self, shot: Shot, working: Pixels, fingerprint: int) -> list[NDArray[Any]]:
-        index, light = shot
-        encoded = self._through_network(index, working)
-        features = encoded.features
+    def _encode(self, shot: Shot, view: View, fingerprint: int) -> list[NDArray[Any]]:
+        encoded = encode(self.engine, self.recipe, view)
+        features, framing = encoded.features, view.framing
         vectors = self.engine.fetch(features.patches).astype(np.float16)
         arrays: list[NDArray[Any]] = [vectors, features.lengths, features.class_token]
-        arrays += [encoded.frame, encoded.guide]
+        placement = framing.placement if isinstance(framing, PartFraming) else None
+        placed = placement.values if placement else np.zeros(0, np.float32)
+        arrays += [encoded.colours, encoded.frame, encoded.guide, placed]
         if (end := self._store.seek(0, 2)) + vectors.nbytes < self._disk_budget:
             for array in arrays:
                 np.save(self._store, array)
             self._offsets[shot] = end
-        if light is None and index not in self.traits:
-            small = thumbnail(working)
-            self.traits[index] = Traits(fingerprint, small, features.class_token, encoded.frame)
-            if self._progress:
-                self._progress(ENCODING_STEP, len(self.traits), len(self))
+        if shot.image not in self.traits:
+            self.traits[shot.image] = Traits(
+                fingerprint,
+                thumbnail(view.pictures[0]),
+                features.class_token,
+                encoded.frame,
+                encoded.colours.astype(np.float16),
+                placement,
+            )
         return arrays

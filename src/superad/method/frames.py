@@ -13,7 +13,7 @@ from superad.method import ops
 from superad.support.arrays import Floats, Halves, Mask, Tensor
 from superad.support.records import Count, Parameters, Positive, Record, Share, require
 
-Fault: TypeAlias = Literal["no_part", "exposure", "focus"]
+Fault: TypeAlias = Literal["no_part", "exposure", "focus", "cut_off", "channels"]
 
 STATISTICS = BRIGHTNESS, SHARPNESS, CLIPPED, BORDER, STRUCTURE = range(5)
 """Places in a frame's statistics. The last two only help to name a fault, and decide nothing."""
@@ -92,11 +92,9 @@ class FrameLimits(Record, frozen=True):
             checks.append(("no_part", (lost >= recipe.fewest_lost) & (gone | ~has_defect)))
         return checks
 
-    def fault(
-        self, recipe: FrameRecipe, frame: Floats, presence: Floats, has_defect: bool
-    ) -> Fault | None:
-        checks = self.faults(recipe, frame, presence, np.bool_(has_defect))
-        return next((name for name, fired in checks if fired), None)
+
+def first_fault(checks: list[tuple[Fault, Tensor]]) -> Fault | None:
+    return next((name for name, fired in checks if fired), None)
 
 
 def frame_statistics(recipe: FrameRecipe, working: Tensor, inspected: Mask) -> Tensor:
@@ -127,7 +125,7 @@ def unusual_frames(recipe: FrameRecipe, frames: Floats, presence: Floats) -> lis
     gone = (presence < floors).sum(axis=1) > (floors > 0).sum() / 2
     nothing = np.zeros(0, np.float32)
     limits = FrameLimits(low, high, np.zeros((0, 0), np.float16), nothing)
-    faults = [limits.fault(recipe, frame, nothing, False) for frame in frames]
+    faults = [first_fault(limits.faults(recipe, frame, nothing, np.False_)) for frame in frames]
     return [
         fault or ("no_part" if lost else None) for fault, lost in zip(faults, gone, strict=True)
     ]

@@ -16,6 +16,8 @@ from superad.support.records import Count, Parameters, Positive, Record, require
 class ScaleRecipe(Parameters, frozen=True):
     patches: Count
     """Unless the user sets the scale, an image is scaled to about this many patches."""
+    fewest_patches: Count
+    """A smaller image is enlarged only until it has this many."""
     scales: tuple[Positive, Positive]
     """The limits of that scale. Shrinking further loses what a large sensor was bought for, and
     enlarging further shows nothing new."""
@@ -62,7 +64,11 @@ class Geometry(Record, frozen=True):
             scale = None if recipe.takes_any_size else settings.short_side / short
         else:
             for_strips = min(1, recipe.fewest_across * patch_size / short)
-            scale = max(patch_size * math.sqrt(recipe.patches / area), for_strips)
+            usual_scale, enlarged = (
+                patch_size * math.sqrt(count / area)
+                for count in (recipe.patches, recipe.fewest_patches)
+            )
+            scale = max(min(usual_scale, 1), enlarged, for_strips)
             scale = min(max(scale, recipe.scales[0]), recipe.scales[1])
         usual = Counter(shapes).most_common(1)[0][0]
         smallest, largest = (tuple(each.tolist()) for each in (sizes.min(0), sizes.max(0)))

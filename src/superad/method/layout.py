@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from superad.method import ops
-from superad.support.arrays import Ints, Shape, Tensor
+from superad.support.arrays import Floats, Ints, Shape, Tensor
 from superad.support.records import Count, Parameters
 
 
@@ -56,6 +56,16 @@ class Layout:
         """The size in pixels at which the network sees the image."""
         return self.grid[0] * self.patch_size, self.grid[1] * self.patch_size
 
+    @property
+    def cell(self) -> float:
+        """The side of a patch in the image's pixels."""
+        return math.sqrt(math.prod(self.image) / math.prod(self.grid))
+
+    def centres(self) -> Floats:
+        """(patches, 2): x and y of each patch's middle in the image's pixels, row by row."""
+        places = np.argwhere(np.ones(self.grid, bool)) + 0.5
+        return np.asarray((places * self.image / self.grid)[:, ::-1], np.float32, order="C")
+
     def to_working(self, image: Tensor) -> Tensor:
         """The (height, width, 3) image, or a stored copy of it, at the working size."""
         return ops.resize_photograph(image, self.working)
@@ -63,18 +73,6 @@ class Layout:
     def to_image(self, values: Tensor) -> Tensor:
         """Bring a map of any resolution that covers the grid to the image's own pixels."""
         return ops.resize(values, self.image)
-
-    def patch_at(self, x: int, y: int) -> tuple[int, int]:
-        """The row and column of the patch that holds a pixel of the image."""
-        return y * self.grid[0] // self.image[0], x * self.grid[1] // self.image[1]
-
-    def box_in_image(
-        self, left: int, top: int, right: int, bottom: int
-    ) -> tuple[int, int, int, int]:
-        """From a box of patches to a box of the image's pixels. Both exclude their ends."""
-        x0, x1 = (round(each * self.image[1] / self.grid[1]) for each in (left, right))
-        y0, y1 = (round(each * self.image[0] / self.grid[0]) for each in (top, bottom))
-        return x0, y0, x1, y1
 
     def starts(self, axis: int) -> Ints:
         """The first patch of each tile along one axis."""

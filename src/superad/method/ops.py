@@ -66,6 +66,39 @@ def box_max(plane: Tensor, side: int) -> Tensor:
 
 
 @singledispatch
+def warp(plane: Tensor, matrix: Tensor, shape: Shape) -> Tensor:
+    """Sample a plane bilinearly, with its border repeated.
+
+    The (2, 3) matrix takes x and y in the result to those in the plane. Both are counted from the
+    corner of the first pixel, not from its middle.
+    """
+    return _warp(plane, matrix, shape, cv2.INTER_LINEAR)
+
+
+@singledispatch
+def resample(image: Tensor, matrix: Tensor, shape: Shape, samples: int) -> Tensor:
+    """Warp a uint8 image. Each pixel is the mean of samples² bilinear ones, or one bicubic one."""
+    if samples == 1:
+        return _warp(image, matrix, shape, cv2.INTER_CUBIC)
+    finer = matrix / np.array([samples, samples, 1], np.float32)
+    large = _warp(image, finer, (samples * shape[0], samples * shape[1]), cv2.INTER_LINEAR)
+    return cv2.resize(large, shape[::-1], interpolation=cv2.INTER_AREA)
+
+
+def _warp(values: Tensor, matrix: Tensor, shape: Shape, method: int) -> Tensor:
+    from_middles = np.array(matrix, np.float64)
+    from_middles[:, 2] += from_middles[:, :2].sum(axis=1) / 2 - 0.5
+    flags = method | cv2.WARP_INVERSE_MAP
+    return cv2.warpAffine(values, from_middles, shape[::-1], None, flags, cv2.BORDER_REPLICATE)
+
+
+@singledispatch
+def patch_colours(image: Tensor, side: int) -> Tensor:
+    """(patches, 3): the mean colour of each square of this side in a uint8 image, row by row."""
+    return block_mean(image.astype(np.float32), side).reshape(-1, 3)
+
+
+@singledispatch
 def matmul(left: Tensor, right: Tensor) -> Tensor:
     """`left @ right`. ndonnx's own operator adds branches for empty arrays, which slow the file."""
     return left @ right
@@ -82,6 +115,26 @@ def pick(plane: Tensor, cells: Mask) -> Tensor:
     """The values of these cells, as a vector."""
     xp = namespace(plane)
     return xp.take(xp.reshape(plane, (-1,)), xp.asarray(np.flatnonzero(cells)))
+
+
+def with_zero_ring(plane: Tensor) -> Tensor:
+    xp = namespace(plane)
+    column = xp.zeros((plane.shape[0], 1), dtype=plane.dtype)
+    row = xp.zeros((1, plane.shape[1] + 2), dtype=plane.dtype)
+    return xp.concat([row, xp.concat([column, plane, column], axis=1), row])
+
+
+def folded(vectors: Tensor, fold: int) -> Tensor:
+    """Sum the last axis in groups of this size. That keeps distances on average, in less room."""
+    xp, (layers, _, width) = namespace(vectors), vectors.shape
+    sums = np.eye(width // fold, dtype=np.float32).repeat(fold, axis=0)
+    return matmul(xp.reshape(vectors, (layers, -1, width)), sums)
+
+
+def middle(values: Tensor) -> Tensor:
+    """The median along the first axis."""
+    ordered, count = namespace(values).sort(values, axis=0), values.shape[0]
+    return (ordered[(count - 1) // 2, ...] + ordered[count // 2, ...]) / 2
 
 
 def top_mean(values: Tensor, count: int) -> Tensor:

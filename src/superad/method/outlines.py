@@ -1,7 +1,9 @@
 """From a map of patches to a map and a mask that are finer than a patch."""
 
 from superad.method import ops
-from superad.support.arrays import Mask, Shape, Tensor
+from superad.method.framing import Framing
+from superad.method.scoring import main_quantile
+from superad.support.arrays import Shape, Tensor
 from superad.support.records import Count, NotNegative, Parameters, Positive, Share
 
 _LUMA = (0.299 / 255, 0.587 / 255, 0.114 / 255)
@@ -45,14 +47,25 @@ class PeakLevels(Parameters, frozen=True):
     """An image that has risen as a whole is noisier too, so its levels go up by this share."""
 
 
+class Tidying(Parameters, frozen=True):
+    """One defect becomes one filled region, and speckle goes."""
+
+    closing: Count
+    """Gaps of up to twice this many cells of the fine map are bridged."""
+    seed: Positive
+    """A region stays only if it somewhere reaches this multiple of the base level."""
+
+
 class MaskRecipe(Parameters, frozen=True):
-    good_quantile: Share
+    good_quantile: Share | None
     base_share: Positive
-    """The base level is this multiple of that quantile of the held-out good patches."""
+    """The base level is this multiple of that quantile of the held-out good patches, or else of the
+    threshold, which one odd good image cannot move."""
     highest_share: Share
     """No level is above this share of the map's top, so a failed part always has a mark."""
     sharpening: Sharpening | None
     peaks: PeakLevels | None
+    tidying: Tidying | None
 
 
 def guide_of(recipe: MaskRecipe, working: Tensor, grid: Shape) -> Tensor:
@@ -87,16 +100,16 @@ def mask_levels(
     base: float,
     fine: Tensor,
     patch_scores: Tensor,
-    inspected: Mask,
+    framing: Framing,
     excess_rise: Tensor,
 ) -> Tensor:
-    """For each patch, the map value from which its pixels are marked."""
-    xp, (rows, columns) = ops.namespace(fine), inspected.shape
+    """For each cell of the frame, the value of the `fine` map from which its pixels are marked."""
+    xp, (rows, columns) = ops.namespace(fine), framing.frame.grid
     if recipe is None:
-        return xp.full_like(patch_scores, base)
+        return xp.full((rows, columns), base, dtype=xp.float32)
     by_patch = xp.reshape(fine, (rows, fine.shape[0] // rows, columns, -1))
     peaks = ops.box_max(xp.max(xp.max(by_patch, axis=1), axis=2), recipe.box)
-    own = ops.quantile(ops.pick(patch_scores, inspected), recipe.own_quantile)
+    own = main_quantile(patch_scores, framing, recipe.own_quantile)
     near_peaks = base + recipe.gain * (peaks - recipe.towering * own)
     lowest = xp.maximum(recipe.lowest_share * xp.max(fine), base)
     levels = xp.maximum(lowest, xp.minimum(near_peaks, recipe.tightest * peaks))

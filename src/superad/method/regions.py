@@ -1,15 +1,18 @@
 """Connected regions of a mask."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, TypeAlias
 
 import cv2
 import numpy as np
 
 from superad.support.arrays import Floats, Mask
 
+Box: TypeAlias = tuple[int, int, int, int]
+
 
 class Blob(NamedTuple):
-    box: tuple[int, int, int, int]
+    box: Box
     area: int
     peak: tuple[int, int]
     """The row and column of its highest map value."""
@@ -22,12 +25,32 @@ def fill_closed(mask: Mask) -> Mask:
     return np.asarray(outside[1:-1, 1:-1] != 2)
 
 
-def without_specks(mask: Mask, min_area: float) -> Mask:
-    """Drop the 8-connected regions of fewer than `min_area` pixels."""
+def tidied(mask: Mask, seeds: Mask, closing: int) -> Mask:
+    """Bridge narrow gaps, keep the regions that hold a seed, and fill their holes.
+
+    A hole that is larger than all that is marked stays open: it is the inside of a marked rim.
+    """
+    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * closing + 1,) * 2)
+    closed = cv2.morphologyEx(mask.view(np.uint8), cv2.MORPH_CLOSE, disc)
+    count, labels = cv2.connectedComponents(closed)
+    is_seeded = np.bincount(labels[seeds & mask], minlength=count) > 0
+    kept = is_seeded[np.asarray(labels, np.int32)]
+    holes = fill_closed(kept) & ~kept
+    area = int(np.count_nonzero(kept))
+    return np.asarray(
+        kept | (holes & ~without_specks(holes, lambda *_: area)) if holes.any() else kept
+    )
+
+
+def without_specks(mask: Mask, min_area: Callable[[Mask, Box], float]) -> Mask:
+    """Drop the 8-connected regions that are too small. `min_area` gets each one within its box."""
     _, labels, stats, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8), connectivity=8)
-    large = stats[:, cv2.CC_STAT_AREA] >= min_area
-    large[0] = False
-    return np.asarray(large[np.asarray(labels, np.int32)])
+    large = [False] + [
+        area
+        >= min_area(labels[y : y + down, x : x + across] == label, (x, y, x + across, y + down))
+        for label, (x, y, across, down, area) in enumerate(stats[1:].tolist(), 1)
+    ]
+    return np.asarray(np.array(large)[np.asarray(labels, np.int32)])
 
 
 def find_blobs(mask: Mask, anomaly_map: Floats) -> list[Blob]:

@@ -3,8 +3,12 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from superad.method import ops
+from superad.method.framing import Framing
 from superad.method.terms.interface import Term
+from superad.method.zones import Zones
 from superad.support.arrays import Mask, Tensor
 from superad.support.records import Parameters, Share
 
@@ -13,6 +17,8 @@ class ScoringRecipe(Parameters, frozen=True):
     matched_quantile: Share
     """Each term's gain makes this quantile of its good scores equal the first term's. Terms differ
     in spread, so matching medians would let a noisy one lift the threshold for all."""
+    guard_share: Share
+    """A guard's good scores are brought to only this share of that."""
     rise_removed: Share
     """If a whole image lies above good ones, this share of the rise is taken off its map, so that
     a local defect still stands out. The score keeps all of it."""
@@ -21,25 +27,56 @@ class ScoringRecipe(Parameters, frozen=True):
 class Scores(NamedTuple):
     score: Tensor
     patch_scores: Tensor
-    """(rows, columns), and 0 outside the region of interest."""
+    """A value for each patch, and 0 outside the region of interest."""
     rise: Tensor
     """How far the first term's median lies above that of good images."""
+    zone_scores: Tensor
+    """Each named zone's score and then that of the rest, before their gains."""
 
 
 def combine(
     recipe: ScoringRecipe,
     terms: Sequence[Term],
     term_maps: Tensor,
-    inspected: Mask,
+    framing: Framing,
     usual_distance: float,
+    zones: Zones | None = None,
 ) -> Scores:
-    """`term_maps` are (terms, rows, columns), before the gains. The highest term sets the score."""
+    """`term_maps` are (terms, patches), before the gains. The highest term sets the score."""
     xp = ops.namespace(term_maps)
     maps = [term.gain * term_maps[index, ...] for index, term in enumerate(terms)]
-    scores = [term.recipe.score(each, inspected) for term, each in zip(terms, maps, strict=True)]
-    rise = xp.maximum(ops.quantile(ops.pick(maps[0], inspected), 0.5) - usual_distance, 0.0)
+    rise = xp.maximum(main_quantile(maps[0], framing, 0.5) - usual_distance, 0.0)
     merged = xp.zeros_like(maps[0])
     for term, each in zip(terms, maps, strict=True):
         merged = merged + term.recipe.map_share * xp.maximum(each - merged, 0.0)
     lowered = xp.maximum(merged - recipe.rise_removed * rise, 0.0)
-    return Scores(xp.max(xp.stack(scores)), xp.where(xp.asarray(inspected), lowered, 0.0), rise)
+    by_zone = zone_scores(
+        terms, term_maps, framing, zones.members(framing) if zones else [framing.inspected]
+    )
+    if zones is None:
+        return Scores(by_zone[0], lowered, rise, by_zone)
+    score = xp.max(by_zone * np.array(zones.gains, np.float32))
+    return Scores(score, lowered * zones.patch_gains(framing), rise, by_zone)
+
+
+def zone_scores(
+    terms: Sequence[Term], term_maps: Tensor, framing: Framing, members: Sequence[Mask]
+) -> Tensor:
+    """For each set of patches, the highest of the terms' scores."""
+    xp = ops.namespace(term_maps)
+
+    def score(within: Mask) -> Tensor:
+        if not within.any():
+            return xp.zeros((), dtype=xp.float32)
+        pairs = enumerate(terms)
+        own = [
+            term.gain * term.recipe.score(term_maps[i, ...], framing, within) for i, term in pairs
+        ]
+        return xp.max(xp.stack(own))
+
+    return xp.stack([score(each) for each in members])
+
+
+def main_quantile(values: Tensor, framing: Framing, share: float) -> Tensor:
+    """A quantile of the values of the main look's inspected patches."""
+    return ops.quantile(ops.pick(values, framing.inspected_by_look[0]), share)

@@ -10,10 +10,12 @@ import cv2
 import numpy as np
 
 from superad.support.arrays import Floats, Ints, Pixels
-from superad.support.records import Count, Parameters, Share
+from superad.support.records import Count, Parameters, Positive, Share
 
 THUMBNAIL_SIDE = 128
 CANDIDATES = 3
+# Among fewer images, the likest is more often the only other of its variant.
+FEWEST_OTHERS = 9
 _MAX_SHIFT = 6
 
 
@@ -24,6 +26,10 @@ class TwinRecipe(Parameters, frozen=True):
     longest_burst: Count
     """A larger group of look-alikes is a very repeatable part, not a burst. Holding it out whole
     would score it against other variants only, and lift the threshold above real defects."""
+    dominance: Positive | None
+    """A part that was photographed again, moved or in other light, is no twin by its pixels. It
+    shows once it is held out: one image then supplies this many times as many of its nearest
+    patches as the third best does. That image is held out with it."""
 
 
 def thumbnail(image: Pixels) -> Pixels:
@@ -49,6 +55,22 @@ def group_twins(recipe: TwinRecipe, thumbnails: Sequence[Pixels], digests: Seque
     sizes = Counter(groups[unique].tolist())
     crowds = [group for group, size in sizes.items() if size > recipe.longest_burst]
     return np.where(np.isin(groups, crowds), copies, groups)
+
+
+def second_photograph(recipe: TwinRecipe, matched: Ints, offered: Ints) -> int | None:
+    """The group that shows the same part, from the groups of an image's nearest entries.
+
+    `offered` are the groups of all entries that could have been matched.
+    """
+    counts = np.bincount(matched, minlength=offered.max() + 1)
+    if recipe.dominance is None or len(np.unique(offered)) < FEWEST_OTHERS:
+        return None
+    # An image with many entries is matched often for that reason alone.
+    sizes = np.bincount(offered)
+    favour = counts / np.maximum(sizes, np.median(sizes[sizes > 0]))
+    best, _, third = np.argsort(-favour)[:3]
+    is_dominant = favour[best] > recipe.dominance * favour[third]
+    return int(best) if is_dominant and counts[best] > 0.1 * len(matched) else None
 
 
 def likeness(first: Pixels, second: Pixels) -> float:

@@ -1,6 +1,5 @@
 """All that fit learns. A model never changes: teaching makes a new one."""
 
-import io
 import json
 from functools import cached_property
 from typing import Annotated, Literal, Self, TypeAlias
@@ -8,18 +7,25 @@ from typing import Annotated, Literal, Self, TypeAlias
 import numpy as np
 from msgspec import Meta
 from msgspec.structs import replace
-from PIL import Image
 
-from superad.imaging.depth import Depth
+from superad.imaging.decoding import decode
+from superad.imaging.depth import Depth, to_rgb
+from superad.imaging.masks import read_mask
 from superad.imaging.window import Window
 from superad.method.bank import Bank
 from superad.method.frames import FrameLimits
 from superad.method.geometry import Geometry
+from superad.method.groups import Groups
+from superad.method.locating.locator import Locator
+from superad.method.terms.colour import Colour
+from superad.method.terms.known_defects import HighPatches, KnownDefects
+from superad.method.thresholds import threshold_for
+from superad.method.zones import Zones
 from superad.model.container import checksum
 from superad.model.recipe import AnyTerm, Recipe
 from superad.prediction import Box, Reason
 from superad.settings import Settings
-from superad.support.arrays import Floats, Ints, Mask, Pixels
+from superad.support.arrays import Floats, Halves, Ints, Mask, Pixels
 from superad.support.fingerprint import pixels_fingerprint
 from superad.support.records import (
     Content,
@@ -41,18 +47,17 @@ class BackboneId(Record, frozen=True):
 
 
 class Picture(Record, frozen=True):
-    """A copy of an image at the working size, as a PNG or WebP file."""
+    """An image or a smaller copy of it, as a PNG, JPEG or WebP file."""
 
     name: str
     shape: tuple[Count, Count]
     """The size of the image that it was made from."""
     content: Content
-    strays: Floats | None = None
-    """Its `stray_map`, which the smaller copy could not give again."""
+    placement: Floats | None = None
+    """If it shows the looks at a located part: the values of that part's `Placement`."""
 
     def pixels(self) -> Pixels:
-        picture = Image.open(io.BytesIO(self.content), formats=["PNG", "WEBP"])
-        return np.asarray(picture.convert("RGB"))
+        return to_rgb(decode(bytes(self.content)), None)
 
 
 class Suspect(Record, frozen=True):
@@ -66,6 +71,16 @@ class Suspect(Record, frozen=True):
     heated: Content | None
     is_variant: bool
     """It differs all over, not in one place. It stays in the bank, but sets no threshold."""
+    shared_with: tuple[str, ...] = ()
+    """For a mark that a few good images share: the others."""
+
+
+class GoodMaps(Record, frozen=True):
+    """The terms' maps of one held-out good image, which zones are calibrated on."""
+
+    shape: tuple[Count, Count]
+    placement: Floats | None
+    term_maps: Halves
 
 
 class GoodSet(Record, frozen=True):
@@ -75,7 +90,7 @@ class GoodSet(Record, frozen=True):
     distinct: Count
     fingerprints: Ints
     scores: Floats
-    """The held-out scores that set the threshold: one for each group of twins."""
+    """The held-out scores that set the threshold: one for each group of twins, highest first."""
     brightness: Floats
     sharpness: Floats
     samples: tuple[Picture, ...]
@@ -84,6 +99,32 @@ class GoodSet(Record, frozen=True):
     suspects: tuple[Suspect, ...]
     notes: tuple[str, ...]
     """Files that were left out, and why."""
+    high: tuple[HighPatches, ...] = ()
+    """The highest patches of the images that the first of the scores belong to."""
+    maps: tuple[GoodMaps, ...] = ()
+    """Those images' maps, or of as many as there is room for."""
+    unraised_scores: Floats | None = None
+    """The scores as they were at fit, if zones or known defects have changed them since."""
+    zoned_scores: Floats | None = None
+    """The scores with the zones, but without the known defects."""
+    shared_marks: tuple[Suspect, ...] = ()
+    """Images that would be suspects, but for a few others with the same mark."""
+    raised_for_play: Positive = 1.0
+    """The factor by which ordinary play needs a higher threshold than the scores do."""
+    photographed_again: int = 0
+    """How many images show a part that another shows too, moved or in other light."""
+
+    @property
+    def fitted_scores(self) -> Floats:
+        return self.scores if self.unraised_scores is None else self.unraised_scores
+
+
+class Outline(Record, frozen=True):
+    """One kind of defect in a lesson."""
+
+    kind: str | None
+    mask: Content | None
+    """A PNG file of the image's size."""
 
 
 class Lesson(Record, frozen=True):
@@ -93,9 +134,28 @@ class Lesson(Record, frozen=True):
     who: str | None
     why: str | None
     score: float = 0.0
-    """Its score when the lessons were last replayed."""
+    """Its score when the lessons were last checked."""
     reason: Reason | None = "defect"
     """Why it failed then, if it did."""
+    effect: str = ""
+    """What teaching it changed, in words."""
+    outlines: tuple[Outline, ...] = ()
+    examples: HighPatches | None = None
+    example_kinds: tuple[str | None, ...] = ()
+    """A defect's patches that are learned, and the kind of each."""
+    high: HighPatches | None = None
+    plain_score: float = 0.0
+    bank_score: float = 0.0
+    """Its highest patches, its score without the known defects, and that of the bank's term. These
+    let later lessons check this one without the network."""
+
+    @property
+    def kinds(self) -> tuple[str, ...]:
+        return tuple(each.kind for each in self.outlines if each.kind)
+
+    def mask(self) -> Mask | None:
+        masks = [read_mask(bytes(each.mask)) for each in self.outlines if each.mask]
+        return np.asarray(np.any(masks, axis=0)) if masks else None
 
 
 class Weights(Record, frozen=True):
@@ -132,6 +192,11 @@ class Model(Record, frozen=True):
     weights: Weights | None = None
     window: Window | None = None
     """How thermal, X-ray and height values are read. A model with a window has no depth."""
+    locator: Locator | None = None
+    not_located: str | None = None
+    """Why `fit` chose to examine the whole frame."""
+    groups: Groups | None = None
+    zones: Zones | None = None
 
     def __post_init__(self) -> None:
         layers = len(self.recipe.encoding.depths)
@@ -140,8 +205,10 @@ class Model(Record, frozen=True):
         )
         require(self.bank.source.max() < len(self.sources), "Expected each entry's source")
         require(self.roi is None or (self.roi.ndim == 2 and self.roi.any()), "Expected a region")
+        needs_colours = self.recipe.channels or any(isinstance(x, Colour) for x in self.terms)
+        require(self.bank.colours is not None or not needs_colours, "Expected the bank's colours")
         own = self.geometry.recipe == self.recipe.scale
-        own &= all(term.recipe in self.recipe.terms for term in self.terms)
+        own &= all(term.recipe in (*self.recipe.terms, self.recipe.defects) for term in self.terms)
         require(own, "Expected steps that were fitted with the model's recipe")
 
     @cached_property
@@ -158,6 +225,28 @@ class Model(Record, frozen=True):
         copy = replace(self)
         vars(copy)["id"] = identity  # This is where the cached property keeps its value.
         return copy
+
+    @property
+    def known_defects(self) -> KnownDefects | None:
+        return self.terms[-1] if isinstance(self.terms[-1], KnownDefects) else None
+
+    @property
+    def fitted_terms(self) -> tuple[AnyTerm, ...]:
+        """Those that were fitted on the good images."""
+        return self.terms[:-1] if self.known_defects else self.terms
+
+    def calibrated_threshold(
+        self, rate: float | None = None, scores: Floats | None = None
+    ) -> float:
+        """The threshold that the good images give, at its own rate and scores unless others are."""
+        good, rate = self.good_set, rate or self.settings.false_reject_rate
+        scores = good.scores if scores is None else scores
+        return good.raised_for_play * threshold_for(self.recipe.tail, scores, rate)
+
+    @property
+    def has_min_area(self) -> bool:
+        zones = self.zones.named if self.zones else ()
+        return bool(self.settings.min_area or any(zone.min_area for zone in zones))
 
     @property
     def suspects_were_removed(self) -> bool:

@@ -38,7 +38,9 @@ def _from_format_2(model: Json, tensors: Tensors) -> Json:
     terms = [{"term": "bank", "recipe": recipe["terms"][0], "gain": 1.0}]
     if arrangement := scoring and scoring["arrangement"]:
         recipe["terms"][1]["power"] = arrangement.pop("power")
-        tensors["sources"] = np.full(len(tensors[arrangement["examples"]["tensor"]]), -1, np.int64)
+        # Good lessons were appended to the examples, and get the source -1.
+        sources = tensors["sources"] = np.arange(len(tensors[arrangement["examples"]["tensor"]]))
+        sources[max(1, len(sources) - sum(x["label"] == "good" for x in model["lessons"])) :] = -1
         added = {"term": "arrangement", "recipe": recipe["terms"][1]}
         terms.append(added | arrangement | {"sources": {"tensor": "sources"}})
     del model["geometry"]["tiled"]
@@ -56,9 +58,10 @@ def _format_2_id(model: Json, tensors: Tensors) -> str:
 
 # fmt: off
 def _format_2_default(scoring: Json) -> Json:
-    top = {"top_patches": 3, "top_share": 0.0}
+    top = {"top_patches": 3, "top_share": 0.0, "tolerance": None}
     return {
         "backbone": "small", "short_side": None, "references": None,
+        **dict.fromkeys(("locator", "whitening", "play", "channels", "groups", "tail", "defects")),
         "encoding": {
             "depths": [0.25, 0.5, 0.75, 1.0],
             "mean": [0.485, 0.456, 0.406], "deviation": [0.229, 0.224, 0.225],
@@ -67,26 +70,27 @@ def _format_2_default(scoring: Json) -> Json:
             "patches": 1444, "scales": [1 / 3, 2.0], "fewest_across": 18, "defect_in_patches": 0.5,
             "tiling": {"most_patches": 2048, "longest_side": 74, "overlap": 8},
             "most_patches": 250_000, "size_slack": 1.15, "most_extra_slack": 1.5,
-            "takes_any_size": False,
+            "takes_any_size": False, "fewest_patches": 1444,
         },
         "sampling": {
             "entries": 10_000, "relit_entries": 4_000, "pilot_entries": 1024, "pilot_images": 32,
-            "largest_share": 3.0, "turned_images": 16,
+            "largest_share": 3.0, "turned_images": 16, "moved_entries": 0,
         },
         "lighting": {
             "images": 32, "exposure": 0.4, "unevenness": 0.13, "glare": 0.15, "most_glare": 0.4,
         },
         "foreground": {"projection_above": 1.0, "kernel": 3},
         "terms": [
-            {"term": "bank", **top, "edge_weight": scoring["edge_weight"], "map_share": 1.0},
+            {"term": "bank", **top, "edge_weight": scoring["edge_weight"], "map_share": 1.0,
+             "layer_mean": "arithmetic"},
             {
                 "term": "arrangement", **top, "edge_weight": 1.0, "map_share": 0.4,
                 "cell_patches": 3.0, "most_cells": 256, "fold": 4, "fewest_examples": 8,
                 "most_examples": 96, "aligned_below": 0.04, "ridge": 0.3, "offset": 10.0,
-                "power": 0.7, "damping": 8.0,
+                "power": 0.7, "damping": 8.0, "level_quantile": 0.5, "level_power": 0.0,
             },
         ],
-        "scoring": {"matched_quantile": 0.9, "rise_removed": 0.8},
+        "scoring": {"matched_quantile": 0.9, "rise_removed": 0.8, "guard_share": 1.0},
         "frames": {
             "rejects": True, "darkest": 0.4, "brightest": 2.5, "softest": 0.4, "white_above": 249.9,
             "most_clipped": 2 / 3, "glaring": 1.45, "more_clipped": 0.1, "detail_boxes": [3, 7],
@@ -95,6 +99,7 @@ def _format_2_default(scoring: Json) -> Json:
         },
         "mask": {
             "good_quantile": 0.999, "base_share": 0.85, "highest_share": 0.9,
+            "tidying": {"closing": 2, "seed": 1.33},
             "sharpening": {
                 "cells": 7, "guide_box": 29, "flat": 1e-4, "guided_share": 0.7, "spot_box": 3,
                 "surround_box": 15, "norm_box": 25, "noise": 1e-3, "most_salience": 3.0,
@@ -105,7 +110,7 @@ def _format_2_default(scoring: Json) -> Json:
                 "lowest_share": 0.3, "rise_gain": 0.5,
             },
         },
-        "twins": {"correlation": 0.96, "longest_burst": 10},
+        "twins": {"correlation": 0.96, "longest_burst": 10, "dominance": None},
         "audit": {
             "removes": True, "fewest_images": 6, "spreads": 3.0, "factors": [1.5, 2.5],
             "variant_rise": 3.0, "rounds": 3, "rescored": 24,
@@ -126,5 +131,5 @@ def _format_2_paper() -> Json:
     recipe["lighting"]["images"] = 0
     recipe["scoring"]["rise_removed"] = 0.0
     recipe["frames"]["rejects"] = recipe["audit"]["removes"] = False
-    recipe["mask"] |= {"base_share": 1.0, "sharpening": None, "peaks": None}
+    recipe["mask"] |= {"base_share": 1.0, "sharpening": None, "peaks": None, "tidying": None}
     return recipe

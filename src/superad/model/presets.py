@@ -3,30 +3,52 @@
 from msgspec.structs import replace
 
 from superad.engines.interface import Encoding
+from superad.method.channels import ChannelRecipe
 from superad.method.foreground import ForegroundRecipe
 from superad.method.frames import FrameRecipe
 from superad.method.geometry import ScaleRecipe
+from superad.method.groups import GroupRecipe
 from superad.method.layout import Tiling
-from superad.method.lighting import LightingRecipe
-from superad.method.outlines import MaskRecipe, PeakLevels, Sharpening
+from superad.method.locating.locator import LocatorRecipe
+from superad.method.outlines import MaskRecipe, PeakLevels, Sharpening, Tidying
 from superad.method.scoring import ScoringRecipe
 from superad.method.terms.arrangement import ArrangementRecipe
 from superad.method.terms.bank_distance import BankDistanceRecipe
-from superad.method.thresholds import AuditRecipe
+from superad.method.terms.colour import ColourRecipe
+from superad.method.terms.known_defects import KnownDefectsRecipe
+from superad.method.thresholds import AuditRecipe, TailRecipe
 from superad.method.twins import TwinRecipe
+from superad.method.variation import LightingRecipe, PlayRecipe
+from superad.method.whitening import WhiteningRecipe
 from superad.model.recipe import LessonRecipe, Recipe, Sampling
+
+_STAIN = ColourRecipe(
+    top_patches=3,
+    top_share=0.0,
+    edge_weight=1.0,
+    map_share=1.0,
+    tolerance=0.15,
+    aspect="stain",
+    box=5,
+    dark_level=16.0,
+    most_cast=0.12,
+    most_glare=0.4,
+    border_quantile=0.3,
+    lighter_share=0.6,
+)
 
 DEFAULT = Recipe(
     backbone="small",
     short_side=None,
     references=None,
     encoding=Encoding(
-        depths=(1 / 4, 2 / 4, 3 / 4, 1.0),
+        depths=(4 / 12, 8 / 12, 10 / 12, 1.0),
         mean=(0.485, 0.456, 0.406),
         deviation=(0.229, 0.224, 0.225),
     ),
     scale=ScaleRecipe(
         patches=38 * 38,  # About the size that DINOv2 was trained at.
+        fewest_patches=700,
         scales=(1 / 3, 2.0),
         fewest_across=18,
         defect_in_patches=0.5,
@@ -36,23 +58,61 @@ DEFAULT = Recipe(
         most_extra_slack=1.5,
         takes_any_size=False,
     ),
+    locator=LocatorRecipe(
+        overview_patches=256,
+        closeup_patches=700,
+        least_scale=0.85,
+        most_frame_patches=50_000,
+        stride=1.5,
+        fewest_across=8,
+        images=24,
+        moved_images=12,
+        distinct_above=0.4,  # Textures stay below 0.34, and parts lie above 0.5.
+        most_on_border=0.15,
+        one_piece=0.8,
+        busy_above=0.12,
+        most_busy=0.3,
+        most_frame_share=0.7,
+        ridge=1e-3,
+        dead_zone=0.15,
+        harmonics=6,
+        round_below=0.22,
+        prefer_usual=0.02,
+        softness=0.002,
+        spare_degrees=10.0,
+        margin=2.0,
+        background_weight=0.7,
+        missing_below=0.25,
+        most_cut_off=0.01,
+    ),
+    whitening=WhiteningRecipe(power=0.25, floor=0.02, few_images=1.0, images=14, patches=300),
     sampling=Sampling(
-        entries=10_000,
-        relit_entries=4_000,
+        entries=9_000,
+        relit_entries=3_000,
+        moved_entries=2_000,
         pilot_entries=1024,
         pilot_images=32,
         largest_share=3.0,
         turned_images=16,
     ),
-    lighting=LightingRecipe(images=32, exposure=0.4, unevenness=0.13, glare=0.15, most_glare=0.4),
+    lighting=LightingRecipe(images=24, exposure=0.4, unevenness=0.13, glare=0.15, most_glare=0.4),
+    play=PlayRecipe(images=24, shift=0.05, degrees=5.0, accepted=0.9, highest_floor=0.14),
     foreground=ForegroundRecipe(projection_above=1.0, kernel=3),
     terms=(
-        BankDistanceRecipe(top_patches=3, top_share=0.0, edge_weight=0.9, map_share=1.0),
+        BankDistanceRecipe(
+            top_patches=3,
+            top_share=0.0,
+            edge_weight=0.8,
+            map_share=1.0,
+            tolerance=None,
+            layer_mean="geometric",
+        ),
         ArrangementRecipe(
             top_patches=3,
             top_share=0.0,
-            edge_weight=1.0,
+            edge_weight=0.8,
             map_share=0.4,  # Its cells are too coarse to outline a defect.
+            tolerance=None,
             cell_patches=3.0,
             most_cells=256,
             fold=4,
@@ -63,9 +123,14 @@ DEFAULT = Recipe(
             offset=10.0,
             power=0.7,
             damping=8.0,
+            level_quantile=0.7,
+            level_power=0.7,
         ),
+        _STAIN,
+        replace(_STAIN, aspect="hue", top_share=0.12, tolerance=0.08),
+        replace(_STAIN, aspect="shade", top_share=0.12, tolerance=0.2),
     ),
-    scoring=ScoringRecipe(matched_quantile=0.9, rise_removed=0.8),
+    scoring=ScoringRecipe(matched_quantile=0.9, guard_share=0.9, rise_removed=0.8),
     frames=FrameRecipe(
         rejects=True,
         darkest=0.4,  # Ordinary lamps and exposures differ by a factor of up to about 2.
@@ -83,9 +148,10 @@ DEFAULT = Recipe(
         fewest_lost=2,
         gone_share=2 / 3,
     ),
+    channels=ChannelRecipe(least_colour=4.0, swapped_below=0.35, grey_below=0.05),
     mask=MaskRecipe(
-        good_quantile=0.999,
-        base_share=0.85,
+        good_quantile=None,
+        base_share=0.75,
         highest_share=0.9,
         sharpening=Sharpening(
             cells=7,
@@ -101,15 +167,17 @@ DEFAULT = Recipe(
         ),
         peaks=PeakLevels(
             box=7,
-            own_quantile=0.95,
-            towering=1.5,
+            own_quantile=0.9,
+            towering=1.7,
             gain=0.85,
-            tightest=0.65,
+            tightest=0.72,
             lowest_share=0.3,
-            rise_gain=0.5,
+            rise_gain=0.0,
         ),
+        tidying=Tidying(closing=2, seed=1.33),
     ),
-    twins=TwinRecipe(correlation=0.96, longest_burst=10),
+    twins=TwinRecipe(correlation=0.96, longest_burst=10, dominance=2.5),
+    groups=GroupRecipe(apart=0.3, fewest_images=4, unequal_above=1.25),
     audit=AuditRecipe(
         removes=True,
         fewest_images=6,
@@ -119,8 +187,28 @@ DEFAULT = Recipe(
         rounds=3,
         rescored=24,
     ),
+    tail=TailRecipe(top_share=0.1, usual_scale=0.08, prior_images=12.0, highest_rate=0.08),
     lessons=LessonRecipe(
-        most_entries=16_384, target=0.7, first_round=64, defect_margin=0.95, most_rejected=0.25
+        most_entries=16_384, target=0.8, first_round=8, defect_margin=0.95, most_rejected=0.0
+    ),
+    defects=KnownDefectsRecipe(
+        top_patches=3,
+        top_share=0.0,
+        edge_weight=0.8,
+        map_share=0.2,
+        tolerance=None,
+        looked_at=48,
+        good_images=100,
+        good_patches=16,
+        marked_patches=8,
+        unmarked_patches=3,
+        most_examples=600,
+        fold=4,
+        sharpness=2.0,
+        ridge=0.1,
+        strength=2.5,
+        kind_share=0.8,
+        kind_above=(0.42, 0.65),
     ),
 )
 
@@ -132,12 +220,29 @@ PAPER = replace(
     references=16,
     encoding=replace(DEFAULT.encoding, depths=(1 / 4, 2 / 4, 3 / 4, 1.0)),
     scale=replace(DEFAULT.scale, tiling=None, most_patches=16_384, takes_any_size=True),
+    locator=None,
+    whitening=None,
     sampling=None,
+    play=None,
+    groups=None,
+    defects=None,
+    lessons=replace(DEFAULT.lessons, most_rejected=0.25),
     lighting=replace(DEFAULT.lighting, images=0),
-    terms=(BankDistanceRecipe(top_patches=1, top_share=0.01, edge_weight=1.0, map_share=1.0),),
+    terms=(
+        BankDistanceRecipe(
+            top_patches=1,
+            top_share=0.01,
+            edge_weight=1.0,
+            map_share=1.0,
+            tolerance=None,
+            layer_mean="arithmetic",
+        ),
+    ),
     scoring=replace(DEFAULT.scoring, rise_removed=0.0),
     frames=replace(DEFAULT.frames, rejects=False),
-    mask=replace(DEFAULT.mask, base_share=1.0, sharpening=None, peaks=None),
+    mask=replace(
+        DEFAULT.mask, good_quantile=0.999, base_share=1.0, sharpening=None, peaks=None, tidying=None
+    ),
     audit=replace(DEFAULT.audit, removes=False),
 )
 

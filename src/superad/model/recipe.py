@@ -4,27 +4,33 @@ Each step's parameters are defined and explained beside that step. `presets` giv
 """
 
 import dataclasses
-from typing import Annotated, TypeAlias
+from typing import Annotated, TypeAlias, cast
 
 from msgspec import Meta
 
 from superad.engines.interface import Encoding
+from superad.method.channels import ChannelRecipe
 from superad.method.foreground import ForegroundRecipe
 from superad.method.frames import FrameRecipe
 from superad.method.geometry import ScaleRecipe
-from superad.method.lighting import LightingRecipe
+from superad.method.groups import GroupRecipe
+from superad.method.locating.locator import LocatorRecipe
 from superad.method.outlines import MaskRecipe
 from superad.method.scoring import ScoringRecipe
 from superad.method.terms.arrangement import Arrangement, ArrangementRecipe
 from superad.method.terms.bank_distance import BankDistance, BankDistanceRecipe
-from superad.method.thresholds import AuditRecipe
+from superad.method.terms.colour import Colour, ColourRecipe
+from superad.method.terms.known_defects import KnownDefects, KnownDefectsRecipe
+from superad.method.thresholds import AuditRecipe, TailRecipe
 from superad.method.twins import TwinRecipe
+from superad.method.variation import LightingRecipe, PlayRecipe
+from superad.method.whitening import WhiteningRecipe
 from superad.settings import Settings
-from superad.support.records import Count, Parameters, Positive, Share
+from superad.support.records import Count, Parameters, Positive, Share, require
 
 # The only classes that a file can name.
-AnyTermRecipe: TypeAlias = BankDistanceRecipe | ArrangementRecipe
-AnyTerm: TypeAlias = BankDistance | Arrangement
+AnyTermRecipe: TypeAlias = BankDistanceRecipe | ArrangementRecipe | ColourRecipe
+AnyTerm: TypeAlias = BankDistance | Arrangement | Colour | KnownDefects
 
 
 class Sampling(Parameters, frozen=True):
@@ -32,7 +38,8 @@ class Sampling(Parameters, frozen=True):
 
     entries: Count
     relit_entries: Count
-    """Further entries, from the good images in other light."""
+    moved_entries: int
+    """Further entries, from the good images in other light and with play."""
     pilot_entries: Count
     pilot_images: Count
     """A patch's distance from a small, evenly drawn pilot bank says how unusual it is."""
@@ -54,7 +61,8 @@ class LessonRecipe(Parameters, frozen=True):
     """The threshold is at most this share of a known defect's score, so that the defect fails on
     every engine."""
     most_rejected: Share
-    """A defect cannot be told from good parts if catching it rejects more than this share."""
+    """To catch a known defect, the threshold may fall until it rejects this share of the good
+    images. With 0 it never falls below the calibrated one."""
 
 
 class Recipe(Parameters, frozen=True):
@@ -64,18 +72,33 @@ class Recipe(Parameters, frozen=True):
     """These three apply unless the user's settings give them."""
     encoding: Encoding
     scale: ScaleRecipe
+    locator: LocatorRecipe | None
+    whitening: WhiteningRecipe | None
     sampling: Sampling | None
     """None keeps every patch of the references."""
     lighting: LightingRecipe
+    play: PlayRecipe | None
     foreground: ForegroundRecipe
     terms: Annotated[tuple[AnyTermRecipe, ...], Meta(min_length=1)]
     """The terms that `fit` tries. The first always suits, and sets the units of the score."""
     scoring: ScoringRecipe
     frames: FrameRecipe
+    channels: ChannelRecipe | None
     mask: MaskRecipe
     twins: TwinRecipe
+    groups: GroupRecipe | None
     audit: AuditRecipe
+    tail: TailRecipe | None
     lessons: LessonRecipe
+    defects: KnownDefectsRecipe | None
+    """None lets a known defect only lower the threshold."""
+
+    def __post_init__(self) -> None:
+        require(isinstance(self.terms[0], BankDistanceRecipe), "Expected the bank's term first")
+
+    @property
+    def bank_term(self) -> BankDistanceRecipe:
+        return cast(BankDistanceRecipe, self.terms[0])
 
     def complete(self, settings: Settings) -> Settings:
         """The settings, with this recipe's values for those that were not given."""

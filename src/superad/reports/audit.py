@@ -10,5 +10,5 @@ def render_audit(model: Model) -> str:
         "audit.html",
         title="superad: the good images",
         summary=[*audit_lines(model), promise(model)],
-        suspects=model.good_set.suspects,
+        suspects=model.good_set.suspects + model.good_set.shared_marks,
     )

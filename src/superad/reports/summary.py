@@ -2,7 +2,9 @@
 
 import math
 
-from superad.method.thresholds import promised_rate, threshold_for
+from superad.inspection.measure import camera_of
+from superad.method.locating.locator import Placement
+from superad.method.thresholds import promised_rate
 from superad.model.learned import Lesson, Model
 
 NAMES_SHOWN = 10
@@ -10,7 +12,6 @@ NAMES_SHOWN = 10
 
 def describe(model: Model) -> list[str]:
     geometry, settings = model.geometry, model.settings
-    working = geometry.layout(geometry.usual).working
     smallest = f"{geometry.smallest_defect:.0f} px"
     if settings.mm_per_pixel:
         smallest += f" ({geometry.smallest_defect * settings.mm_per_pixel:.3g} mm)"
@@ -18,8 +19,8 @@ def describe(model: Model) -> list[str]:
         f"The {settings.recipe} recipe with {model.backbone.name}"
         f"{' (embedded)' if model.weights else ''}, fitted on {model.good_set.count} good images "
         f"of {geometry.describe()}. The bank holds {len(model.bank)} patches.",
-        f"Images are examined at about {working[1]}x{working[0]}, which can be expected to show "
-        f"defects from {smallest} across. --smallest-defect changes that.",
+        _looks(model),
+        f"That should show defects from {smallest} across. --smallest-defect changes it.",
         f"Scoring terms: {'; '.join(f'{each.name} ({each.purpose})' for each in model.terms)}.",
     ]
     if model.depth:
@@ -28,7 +29,42 @@ def describe(model: Model) -> list[str]:
         lines.append(model.window.describe())
     if model.roi is not None:
         lines.append(f"The region of interest is {model.roi.mean():.0%} of the frame.")
-    return [*lines, *audit_lines(model), promise(model), *map(describe_lesson, model.lessons)]
+    return [
+        *lines,
+        *zone_lines(model),
+        *audit_lines(model),
+        promise(model),
+        *map(describe_lesson, model.lessons),
+    ]
+
+
+def _looks(model: Model) -> str:
+    """Whether the part is found first, and at which size it is examined."""
+    locator, placement = model.locator, Placement.at(0, 0, 0)
+    height, width = camera_of(model).framing(model.geometry.usual, placement).main.working
+    if locator is None:
+        why = f"{model.not_located}, so the" if model.not_located else "The"
+        return f"{why} whole frame is examined, at about {width}x{height}."
+    turning = "It is round, so it is not turned"
+    if (limit := len(locator.angles) // 2) > 0:
+        turning = "It may lie at any angle" if limit == 180 else f"It may turn by {limit}°"
+    return (
+        f"The part is found first, and its {locator.box_shape[1]}x{locator.box_shape[0]} px are "
+        f"examined at {width}x{height}. {turning}. The rest of the frame gets a coarse look, and "
+        "--locate off examines all of it evenly."
+    )
+
+
+def zone_lines(model: Model) -> list[str]:
+    if (zones := model.zones) is None or model.threshold is None:
+        return []
+    lines = [
+        f"The zone {zone.name} has the threshold {model.threshold / zone.gain:.4g}"
+        + (f", and ignores regions under {zone.min_area:g}." if zone.min_area else ".")
+        for zone in zones.named
+    ]
+    lines += ["The zone ignore is not inspected."] * bool(zones.ignored)
+    return [*lines, f"All else has the threshold {model.threshold / zones.rest_gain:.4g}."]
 
 
 def promise(model: Model) -> str:
@@ -42,19 +78,21 @@ def promise(model: Model) -> str:
     scores, start = good.scores, f"The threshold is {model.threshold:.4g}."
     if not len(scores):
         return start
-    if model.threshold != threshold_for(scores, asked):
+    if not math.isclose(model.threshold, model.calibrated_threshold(), rel_tol=1e-4):
         rejected = int((scores > model.threshold).sum())
         return f"{start} It was moved, and rejects {rejected} of the {len(scores)} good images."
     text = (
         f"{start} Expect it to reject about {100 * expected_rejects(model):.2g}% of good parts "
         "like these."
     )
+    if good.raised_for_play > 1.05:
+        text += f" It was raised {good.raised_for_play:.2g} times, so that ordinary play passes."
     if (least := promised_rate(len(scores), asked)) > asked:
         text += (
             f" {len(scores)} distinct images can promise no less than {100 * least:.2g}%, and "
             f"{100 * asked:g}% takes {math.ceil(1 / asked) - 1}."
         )
-    if good.suspects and model.suspects_were_removed:
+    if good.suspects:
         text += " The figure includes parts like the suspects, in case those are good."
     return text
 
@@ -63,7 +101,7 @@ def expected_rejects(model: Model) -> float:
     """The share of good parts that the fitted threshold rejects, if every suspect was good."""
     good = model.good_set
     rate, kept = model.settings.false_reject_rate, len(good.scores)
-    among = good.distinct if good.suspects and model.suspects_were_removed else kept
+    among = good.distinct if good.suspects else kept
     return 1 - (1 - promised_rate(kept, rate)) * (kept + 1) / (among + 1)
 
 
@@ -78,6 +116,27 @@ def audit_lines(model: Model) -> list[str]:
         lines += _some(
             [f"  {', '.join(group[:4])}{', ...' * (len(group) > 4)}" for group in good.twins]
         )
+    if good.photographed_again:
+        lines.append(
+            f"{good.photographed_again} images seem to show a part that another shows too. Each "
+            "was scored without that other, so that the threshold holds for new parts."
+        )
+    if groups := model.groups:
+        listed = (f"{n} like {name}" for n, name in zip(groups.sizes, groups.examples, strict=True))
+        lines.append(
+            f"The good images fall into groups that score differently: {'; '.join(listed)}. Each "
+            "group's scores are scaled to the one threshold. If they are different products, fit "
+            "them apart: this model passes any of them, and cannot tell that the wrong one came."
+        )
+    if good.shared_marks:
+        lines.append(
+            "A few good images share a mark that the others lack (see --audit-page). It counts as "
+            "good. If it is a defect, take these images out and fit again."
+        )
+        lines += [
+            f"  {s.name} at {list(s.box)}, with {', '.join(s.shared_with)}"
+            for s in good.shared_marks
+        ]
     advice = {
         False: "look defective, and were kept out of the bank and the threshold. If one is a good "
         "variant, add it with: superad teach MODEL --good IMAGE -o MODEL",
@@ -87,7 +146,9 @@ def audit_lines(model: Model) -> list[str]:
     for is_variant, done in advice.items():
         if suspects := [each for each in good.suspects if each.is_variant == is_variant]:
             if not model.suspects_were_removed:
-                done = "stand out, but were used all the same. Take them out if they are not good."
+                done = (
+                    "stand out. They set no threshold, but may be references. Take them out if bad."
+                )
             lines.append(f"{len(suspects)} good image(s) (see --audit-page) {done}")
             lines += _some([f"  {s.name}: {s.reason} at {list(s.box)}" for s in suspects])
     return lines
@@ -98,9 +159,9 @@ def describe_lesson(lesson: Lesson) -> str:
         f" {word}{text}" for word, text in (("by ", lesson.who), ("because: ", lesson.why)) if text
     )
     label = "good" if lesson.label == "good" else "a defect"
-    return (
-        f"{lesson.picture.name} is {label} (score {lesson.score:.3g}), taught {lesson.time}{signed}"
-    )
+    facts = ", ".join([*lesson.kinds, f"score {lesson.score:.3g}"])
+    taught = f"{lesson.picture.name} is {label} ({facts}), taught {lesson.time}{signed}"
+    return f"{taught}. {lesson.effect}" if lesson.effect else taught
 
 
 def _some(lines: list[str]) -> list[str]:

@@ -31,11 +31,12 @@ class Content(bytes):
 def to_stored(value: object) -> tuple[Any, Tensors]:
     """The JSON form, in which `{"tensor": NAME}` stands for each array, and those arrays."""
     tensors: Tensors = {}
+    names: dict[int, str] = {}  # An array that is used in several places is stored once.
 
     def set_aside(item: Any) -> Any:
         if isinstance(item, np.generic):
             return item.item()
-        name = str(len(tensors))
+        name = names.setdefault(id(item), str(len(tensors)))
         tensors[name] = np.frombuffer(item, np.uint8) if isinstance(item, Content) else item
         return {"tensor": name}
 

@@ -134,6 +134,11 @@ def meaning_of(name: str, names: FolderNames = USUAL_NAMES) -> Meaning:
     return Meaning(quality, split, " ".join(rest) if subject or rest == words else "")
 
 
+def is_only_a_role(name: str) -> bool:
+    """Whether a name, such as bad or NOK, says that a part is defective but not how."""
+    return not meaning_of(name).subject
+
+
 def _split_into_words(name: str) -> list[str]:
     name = re.sub(r"(?<=\b\w)\.(?=\w\b)", "", unicodedata.normalize("NFKC", name))  # As in n.i.O.
     words = []

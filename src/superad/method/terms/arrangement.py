@@ -1,4 +1,4 @@
-"""The term for missing, misplaced and mismatched pieces, on parts that lie in a fixture.
+"""The term for missing, misplaced and mismatched pieces, on parts in a fixture or a common pose.
 
 Each patch of such a part looks normal, so the bank passes it. This term pools the features into a
 coarse grid of cells, and rebuilds the whole grid as a weighted sum of the good images' grids, by
@@ -8,7 +8,7 @@ residual shows where they are not.
 
 import math
 from functools import cached_property
-from typing import ClassVar, Self
+from typing import Self
 
 import cv2
 import numpy as np
@@ -17,7 +17,7 @@ from msgspec.structs import replace
 from superad.method import ops
 from superad.method.terms.interface import Evidence, GoodFeatures, Term, TermRecipe
 from superad.support.arrays import Floats, Halves, Ints, Shape, Tensor
-from superad.support.records import Count, NotNegative, Positive, require
+from superad.support.records import Count, NotNegative, Positive, Share, require
 
 NO_GOOD_IMAGE = -1
 """The source of an example that is never held out, such as a lesson."""
@@ -32,8 +32,8 @@ class ArrangementRecipe(TermRecipe, frozen=True, tag="arrangement"):
     fewest_examples: Count
     most_examples: Count
     aligned_below: Positive
-    """The term is used if other good images leave less than this share of a good image's variance
-    unexplained. Parts in a fixture leave 1 to 3%, and loose parts and textures 6% or more."""
+    """On a whole frame, the term is used if other good images leave less than this share of a good
+    image's variance unexplained. Fixtures leave 1 to 3%, and loose parts and textures over 5%."""
     ridge: Positive
     """The regression's penalty, in units of the examples' mean squared length."""
     offset: NotNegative
@@ -42,11 +42,17 @@ class ArrangementRecipe(TermRecipe, frozen=True, tag="arrangement"):
     """Good images' residuals vary far more than their distances. This power evens that out."""
     damping: NotNegative
     """A direction that light moves by the average amount counts 1 + damping times less."""
+    level_quantile: Share
+    level_power: NotNegative
+    """Play and light raise every cell. So if this quantile of an image's cells is some times above
+    that of good images, its residuals are divided by that factor to this power."""
 
     def suits(self, good: GoodFeatures) -> bool:
         cells, sources, pooled = self._pooled_examples(good)
         if len(sources) < self.fewest_examples:
             return False
+        if good.is_located:
+            return True
         term = Arrangement.of(self, cells, sources, pooled, None)
         left = [term.residual(x, sources[[i]]).mean() for i, x in enumerate(pooled)]
         variance = pooled.var(axis=(0, 1)).sum()
@@ -56,7 +62,14 @@ class ArrangementRecipe(TermRecipe, frozen=True, tag="arrangement"):
         cells, sources, pooled = self._pooled_examples(good)
         changes = [self.pool(lit, cells) - self.pool(shot, cells) for shot, lit in good.relit()]
         damping = self.damping_matrix(np.stack(changes)) if changes else None
-        return Arrangement.of(self, cells, sources, pooled, damping)
+        shot = list(zip(sources, pooled, strict=True))
+        numbers, every = zip(
+            *shot, *((i, self.pool(x, cells)) for i, x in good.moved()), strict=True
+        )
+        term = Arrangement.of(self, cells, np.array(numbers), np.stack(every), damping)
+        residuals = [term.residual(x, np.array([i])) for i, x in shot[:: 1 + len(shot) // 24]]
+        levels = [ops.quantile(each.ravel(), self.level_quantile) for each in residuals]
+        return replace(term, level=float(np.quantile(levels, 0.75)) + 1e-12)
 
     def pool(self, features: Tensor, cells: Shape) -> Tensor:
         """From (layers, rows, columns, width) to (cells, layers * width / fold)."""
@@ -93,8 +106,6 @@ class ArrangementRecipe(TermRecipe, frozen=True, tag="arrangement"):
 
 
 class Arrangement(Term, frozen=True, tag="arrangement"):
-    purpose: ClassVar[str] = "missing, misplaced or mismatched pieces"
-
     recipe: ArrangementRecipe
     cells: tuple[Count, Count]
     mean: Floats
@@ -106,6 +117,12 @@ class Arrangement(Term, frozen=True, tag="arrangement"):
     """The number of the good image that each example comes from."""
     length: Positive
     """The examples' mean squared length."""
+    level: Positive = 1.0
+    """The `level_quantile` of the residuals of held-out good images."""
+
+    @property
+    def purpose(self) -> str:
+        return "missing, misplaced or mismatched pieces"
 
     def __post_init__(self) -> None:
         require(len(self.mean) == math.prod(self.cells), "Expected a mean for each cell")
@@ -128,8 +145,11 @@ class Arrangement(Term, frozen=True, tag="arrangement"):
 
     def anomaly_map(self, evidence: Evidence) -> Tensor:
         pooled = self.recipe.pool(evidence.features, self.cells)
-        energy = self.residual(pooled, evidence.held_out) ** self.recipe.power
-        return ops.resize(energy, evidence.inspected.shape)
+        xp, residual = ops.namespace(pooled), self.residual(pooled, evidence.held_out)
+        level = ops.quantile(xp.reshape(residual, (-1,)), self.recipe.level_quantile)
+        residual = residual / xp.maximum(level / self.level, 1.0) ** self.recipe.level_power
+        framing = evidence.framing
+        return framing.padded(ops.resize(residual**self.recipe.power, framing.main.grid))
 
     def residual(self, pooled: Tensor, held_out: Ints) -> Tensor:
         """For each cell, the squared length of what the best sum of the examples leaves over."""
@@ -150,6 +170,10 @@ class Arrangement(Term, frozen=True, tag="arrangement"):
             return self  # It is an example already.
         examples = np.vstack([self.examples, centred.astype(np.float16)])
         return replace(self, examples=examples, sources=np.append(self.sources, NO_GOOD_IMAGE))
+
+    def without_examples(self) -> Self:
+        fitted = self.sources != NO_GOOD_IMAGE
+        return replace(self, examples=self.examples[fitted], sources=self.sources[fitted])
 
     @cached_property
     def _basis(self) -> Floats:

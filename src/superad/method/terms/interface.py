@@ -7,40 +7,72 @@ turns an image's evidence into a map. Calibration, teaching, `info` and `export`
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import ClassVar, Protocol, Self
+from typing import Protocol, Self
 
 import numpy as np
 
 from superad.method import ops
+from superad.method.bank import Bank
+from superad.method.framing import Framing
 from superad.support.arrays import Floats, Ints, Mask, Tensor
 from superad.support.records import Count, NotNegative, Parameters, Record, Share
 
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """What the network and the bank say about one image."""
+    """What the network and the bank say about one image's patches."""
 
-    inspected: Mask
-    """(rows, columns): the patches in the region of interest."""
+    framing: Framing
+    bank: Bank
+    coverage: Tensor
+    weights: Tensor
+    """These two are the framing's."""
     distances: Tensor
-    """(layers, rows, columns) cosine distances to the nearest bank entries."""
+    """(layers, patches) cosine distances to the nearest bank entries."""
+    distance: Tensor
+    """Their mean over the layers."""
     entries: Tensor
-    """(layers, rows, columns) indices of those entries."""
+    """(layers, patches) indices of those entries."""
+    colours: Tensor
+    """(patches, 3) mean colours."""
     fetch_features: Callable[[], Tensor]
+    fetch_queries: Callable[[], Tensor]
+    """(layers, patches, width): the features in the bank's metric."""
     held_out: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
     """During calibration, the good images that a term must act as if it had never seen."""
 
     @cached_property
     def features(self) -> Tensor:
-        """(layers, rows, columns, width) unit vectors. They leave a GPU only if a term asks."""
-        return self.fetch_features()
+        """The main look's (layers, rows, columns, width). They leave a GPU only if a term asks."""
+        return main_features(self.framing, self.fetch_features())
+
+    @cached_property
+    def good_colours(self) -> Tensor:
+        """(layers, patches, 3) colours of the nearest entries."""
+        xp = ops.namespace(self.entries)
+        flat = xp.take(xp.asarray(self.bank.colours), xp.reshape(self.entries, (-1,)), axis=0)
+        return xp.astype(xp.reshape(flat, (*self.entries.shape, 3)), xp.float32)
+
+
+def main_features(framing: Framing, features: Tensor) -> Tensor:
+    """From (layers, patches, width) to the main look's (layers, rows, columns, width)."""
+    rows, columns = framing.main.grid
+    own = features[:, : rows * columns, :]
+    return ops.namespace(own).reshape(own, (own.shape[0], rows, columns, -1))
 
 
 class GoodFeatures(Protocol):
     """The good images that a term may learn from, as (layers, rows, columns, width) features."""
 
+    @property
+    def is_located(self) -> bool:
+        """Whether they show the part in a common pose."""
+
     def examples(self, most: int) -> Iterator[tuple[int, Floats]]:
         """About this many distinct, trusted images, each with its number."""
+
+    def moved(self) -> Iterator[tuple[int, Floats]]:
+        """Some of the images with ordinary play, each with its number."""
 
     def relit(self) -> Iterator[tuple[Floats, Floats]]:
         """Some images as they were photographed, and the same in other light."""
@@ -51,12 +83,15 @@ class TermRecipe(Parameters, frozen=True, tag_field="term"):
     """The term's score is the mean of this many of its highest patches. A fixed count lets a small
     defect weigh as much in a large frame as in a small one."""
     top_share: Share
-    """If this share of the patches is a larger count, that count is used."""
+    """If this share of the main look's patches is a larger count, that count is used."""
     edge_weight: Share
     """How much the outermost patches count in the score. They lack context, and the frame cuts
     through things at random, so they raise more false alarms than the others."""
     map_share: Share
     """Where this term's map is above those before it, this share of the excess is shown."""
+    tolerance: NotNegative | None
+    """If given, the term is a guard against gross faults. It is calibrated on good images in other
+    light too, as if their scores were at least this, and so as to leave them room."""
 
     def suits(self, good: GoodFeatures) -> bool:
         """Whether the term is of use on this product."""
@@ -68,17 +103,16 @@ class TermRecipe(Parameters, frozen=True, tag_field="term"):
     def top_count(self, patches: int) -> int:
         return max(self.top_patches, int(patches * self.top_share + 1e-9))
 
-    def score(self, anomaly_map: Tensor, inspected: Mask) -> Tensor:
-        weights = np.full(inspected.shape, self.edge_weight, np.float32)
-        weights[1:-1, 1:-1] = 1
-        values = ops.pick(anomaly_map * weights, inspected)
-        return ops.top_mean(values, self.top_count(values.shape[0]))
+    def edge_weights(self, framing: Framing) -> Floats:
+        return np.where(framing.edge, self.edge_weight, 1).astype(np.float32)
+
+    def score(self, anomaly_map: Tensor, framing: Framing, within: Mask | None = None) -> Tensor:
+        within = framing.inspected if within is None else within
+        values = ops.pick(anomaly_map * self.edge_weights(framing), within)
+        return ops.top_mean(values, self.top_count(int(framing.main_grid(within).sum())))
 
 
 class Term(Record, frozen=True, tag_field="term"):
-    purpose: ClassVar[str]
-    """What it finds, in a few words for `info`."""
-
     recipe: TermRecipe
     gain: NotNegative
     """Brings the term's map to the units of the score. Calibration sets it."""
@@ -87,10 +121,19 @@ class Term(Record, frozen=True, tag_field="term"):
     def name(self) -> str:
         return str(self.__struct_config__.tag)
 
+    @property
+    def purpose(self) -> str:
+        """What it finds, in a few words for `info`."""
+        raise NotImplementedError
+
     def anomaly_map(self, evidence: Evidence) -> Tensor:
-        """(rows, columns), before the gain."""
+        """A value for each patch, before the gain and the patches' weights."""
         raise NotImplementedError
 
     def with_example(self, evidence: Evidence) -> Self:
         """The term after a lesson that this image is good. The bank learns its patches anyway."""
+        return self
+
+    def without_examples(self) -> Self:
+        """The term as it was before any lesson."""
         return self

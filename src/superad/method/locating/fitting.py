@@ -1,0 +1,152 @@
+"""Learn from the good images' silhouettes how the part turns, and how much room it needs."""
+
+import dataclasses
+import math
+from collections.abc import Sequence
+from typing import TypeAlias
+
+import cv2
+import numpy as np
+from msgspec.structs import replace
+
+from superad.method.layout import Layout
+from superad.method.locating.locator import (
+    Locator,
+    LocatorRecipe,
+    Placement,
+    harmonics,
+    main_mass,
+    turned,
+)
+from superad.method.locating.silhouettes import (
+    NoSinglePart,
+    Overview,
+    fit_probe,
+    flat,
+    largest_piece,
+)
+from superad.support.arrays import Floats
+
+Labelled: TypeAlias = tuple[Overview, Floats]
+"""With each patch's share of part."""
+
+FILLS_FRAME = "The part fills the frame"
+_CIRCLE = np.radians(np.arange(-180, 180), dtype=np.float32)
+# Silhouettes are outlined on a grid this many times as fine as the overview's.
+_ZOOM = 4
+
+
+def fit_locator(
+    recipe: LocatorRecipe, labelled: Sequence[Labelled], layouts: Sequence[Layout], scale: float
+) -> Locator:
+    """The first overviews, one for each layout, are as photographed. Raises NoSinglePart.
+
+    What takes close-ups to learn is left at values that do nothing.
+    """
+    probed = _probed(recipe, labelled, scale)
+    silhouettes = [
+        probed.silhouette(x.features.reshape(len(x.features), x.inspected.size, -1))
+        * x.inspected.ravel()
+        for x, _ in labelled[: len(layouts)]
+    ]
+    pairs = [(s, each) for s, each in zip(silhouettes, layouts, strict=True) if s.max() > 0.75]
+    if len(pairs) < len(layouts) / 2:
+        raise NoSinglePart("The part is not found in most good images")
+    covered = [_covered_points(*pair) for pair in pairs]
+    reach = _generous([np.linalg.norm(each - each.mean(axis=0), axis=1).max() for each in covered])
+    spreads = []
+    for silhouette, layout in pairs:
+        centre, mass = main_mass(silhouette, layout, reach)
+        spreads.append(harmonics(mass, layout.centres() - centre, recipe.harmonics))
+    locator = replace(probed, reach=reach, **_turning(recipe, np.stack(spreads)))
+
+    placements = [locator.place(*pair) for pair in pairs]
+    if len(locator.angles) > 1:
+        locator = _upright(locator, placements, covered)
+        placements = [locator.place(*pair) for pair in pairs]
+    own = [each.to_part(points) for each, points in zip(placements, covered, strict=True)]
+    overview = pairs[0][1]
+    extents = _extents(recipe, own, placements, [layout for _, layout in pairs])
+    left, top, right, bottom = (math.ceil(_generous(each)) for each in extents.T)
+    usual = np.median((extents[:, :2] + extents[:, 2:]).prod(axis=1)) / recipe.most_frame_share
+    if max(usual, (left + right) * (top + bottom)) > math.prod(overview.image):
+        raise NoSinglePart(FILLS_FRAME)
+    usual_area = float(np.median([each.area for each in placements]))
+    return replace(locator, box=(-left, -top, right, bottom), usual_area=usual_area)
+
+
+def _probed(recipe: LocatorRecipe, labelled: Sequence[Labelled], scale: float) -> Locator:
+    """A locator that has only its probe."""
+    patches = np.concatenate([flat(each.features)[each.inspected.ravel()] for each, _ in labelled])
+    shares = np.concatenate([own[each.inspected] for each, own in labelled])
+    (weights, bias), layers = fit_probe(recipe, patches, shares), len(labelled[0][0].features)
+    return Locator(
+        recipe,
+        scale,
+        probe=weights.reshape(layers, -1) / np.float32(layers**0.5),
+        bias=bias,
+        reach=1.0,
+        shape=np.zeros(2 * recipe.harmonics, np.float32),
+        angles=np.zeros(1, np.float32),
+        usual_area=1.0,
+        box=(0, 0, 1, 1),
+        usual_silhouette=np.ones((1, 1), np.float32),
+        most_outside=1.0,
+    )
+
+
+def _generous(values: Sequence[float] | Floats) -> float:
+    """The highest value, unless that is far above the others, as from an odd good image."""
+    low, high = np.quantile(values, (0.25, 0.75))
+    return float(min(np.max(values), high + 3 * (high - low)))
+
+
+def _covered_points(silhouette: Floats, overview: Layout) -> Floats:
+    """(points, 2) places in the image that the silhouette's largest piece covers."""
+    fine = dataclasses.replace(overview, grid=(overview.grid[0] * _ZOOM, overview.grid[1] * _ZOOM))
+    enlarged = cv2.resize(silhouette.reshape(overview.grid), fine.grid[::-1])
+    return fine.centres()[largest_piece(enlarged > 0.5).ravel()]
+
+
+def _turning(recipe: LocatorRecipe, spreads: Floats) -> dict[str, Floats]:
+    """The mean shape of the silhouettes once they are aligned, and the angles that they show."""
+    shape = spreads[np.abs(spreads - np.median(spreads, axis=0)).sum(axis=1).argmin()]
+    favour = 1 + recipe.prefer_usual * np.cos(_CIRCLE)
+    for _ in range(4):
+        seen = _CIRCLE[(spreads @ turned(shape, _CIRCLE) * favour).argmax(axis=1)]
+        aligned = [turned(s, -angle[None])[:, 0] for s, angle in zip(spreads, seen, strict=True)]
+        shape = np.mean(aligned, axis=0)
+    if np.linalg.norm(shape) < recipe.round_below:
+        return {"shape": shape, "angles": np.zeros(1, np.float32)}
+    limit = math.ceil(np.degrees(np.abs(seen).max()) + recipe.spare_degrees)
+    limit = 180 if limit > 45 else limit  # A part that turns this far is not held by anything.
+    return {"shape": shape, "angles": np.radians(np.arange(-limit, limit + 1), dtype=np.float32)}
+
+
+def _upright(locator: Locator, placements: list[Placement], covered: list[Floats]) -> Locator:
+    """Turn the common pose to where the close-up is smallest."""
+    own = [each.to_part(points) for each, points in zip(placements, covered, strict=True)]
+    tilts = np.radians(np.arange(-45, 45), dtype=np.float32)
+    rows, columns = (
+        np.stack([np.cos(tilts), np.sin(tilts)]),
+        np.stack([-np.sin(tilts), np.cos(tilts)]),
+    )
+    areas = np.mean([np.ptp(x @ rows, axis=0) * np.ptp(x @ columns, axis=0) for x in own], axis=0)
+    tilt = tilts[[(areas * (1 + 0.1 * np.abs(np.sin(2 * tilts)))).argmin()]]
+    return replace(locator, shape=turned(locator.shape, -tilt)[:, 0], angles=locator.angles + tilt)
+
+
+def _extents(
+    recipe: LocatorRecipe, own: list[Floats], placements: list[Placement], layouts: list[Layout]
+) -> Floats:
+    """(images, 4): how far each part reaches from its centre to the left, top, right and bottom.
+
+    The border was taken for background, so a part near it may reach further than it seems.
+    """
+    extents = []
+    for points, placement, layout in zip(own, placements, layouts, strict=True):
+        places = placement.to_image(points)
+        room = np.minimum(places, layout.image[::-1] - places).min(axis=1, keepdims=True)
+        margin = layout.cell * (recipe.margin / len(own) + (1.5 - room / layout.cell).clip(0, 0.5))
+        extents.append([*(margin - points).max(axis=0), *(margin + points).max(axis=0)])
+    return np.array(extents, np.float32)

@@ -1,0 +1,153 @@
+"""Finding the part first, on drawn parts that move and turn."""
+
+import cv2
+import numpy as np
+import pytest
+from support import lever, marked, results, save, weave
+
+from superad import Detector
+from superad.reports.summary import describe
+
+POSES = [(100, 125, 35), (128, 98, -100), (112, 112, 170), (95, 100, -20)]
+
+
+@pytest.fixture(scope="module")
+def held():
+    """For dark levers that always lie in the same place on dark ground."""
+    return Detector.fit([dark(seed) for seed in range(10)], short_side=224)
+
+
+def dark(seed, *pose, **options):
+    return lever(seed, *pose, colour=(52, 50, 48), ground=22, **options)
+
+
+def along(pose, distance):
+    """The place in the image of a point on the lever's arm."""
+    angle = np.radians(pose[2])
+    return np.add(pose[:2], (distance * np.cos(angle), -distance * np.sin(angle)))
+
+
+def test_good_parts_pass_anywhere_and_their_pose_follows_them(located):
+    found = [located.predict(lever(50 + seed, *pose)) for seed, pose in enumerate(POSES)]
+    assert [each.verdict for each in found] == ["pass"] * 4
+    turns = np.array([each.pose.degrees - pose[2] for each, pose in zip(found, POSES, strict=True)])
+    assert np.abs((turns - turns[0] + 180) % 360 - 180).max() < 6
+    for each, pose in zip(found, POSES, strict=True):
+        assert np.hypot(*along(pose, -3) - (each.pose.x, each.pose.y)) < 8
+        corners = located.part_outline(each)
+        assert all(cv2.pointPolygonTest(corners, along(pose, x), False) > 0 for x in (-59, 57))
+
+
+@pytest.mark.parametrize("pose", POSES)
+def test_a_defect_is_one_region_in_the_images_own_pixels(located, pose):
+    found = located.predict(lever(60, *pose, mark=30))
+    assert (found.reason, len(found.regions)) == ("defect", 1)
+    assert found.mask.shape == found.anomaly_map.shape == (224, 224)
+    assert np.hypot(*along(pose, 30) - found.regions[0].peak) < 12
+    assert found.mask[tuple(along(pose, 30).round().astype(int)[::-1])]
+    pair = located.explain(found)
+    assert pair[80:144, 80:144].min() < 60 < pair[80:144, -144:-80].max()
+
+
+def test_a_foreign_object_or_a_second_part_beside_it_fails_where_it_lies(located):
+    found = located.predict(marked(lever(61, 112, 130), 190, 30, 9))
+    assert found.reason == "defect"
+    assert found.mask[30, 190]
+    assert not found.mask[130, 112]
+    assert located.explain(found).any()
+    assert not located.predict(np.maximum(lever(62, 112, 50), lever(63, 112, 170))).passed
+
+
+def test_a_part_that_is_absent_cut_off_or_in_two_is_no_pass(located):
+    absent = located.predict(lever(64, 500))
+    assert (absent.reason, absent.pose, absent.mask.all()) == ("no_part", None, True)
+    cut = located.predict(lever(65, 182), threshold=1e6)
+    assert (cut.reason, "cut off" in cut.warnings[0]) == ("cut_off", True)
+    broken = lever(66)
+    broken[:, 135:] = lever(67, 500)[:, 135:]
+    assert located.predict(broken).reason == "defect"
+
+
+@pytest.mark.parametrize("pose", [(123, 112, 0), (112, 101, 0), (112, 112, 5), (106, 118, -4)])
+def test_ordinary_play_passes_though_the_good_images_show_none(held, pose):
+    assert held.model.locator
+    assert held.predict(dark(20, *pose)).passed
+
+
+def test_a_misplaced_piece_or_a_part_the_wrong_way_round_still_fails(held):
+    assert held.predict(dark(21, 120, 112, 3, pin=30)).reason == "defect"
+    assert held.predict(dark(22, 112, 112, 180)).reason == "defect"
+
+
+@pytest.mark.parametrize("change", [(0.02, 0), (0.05, 0), (0, 5)])
+def test_ordinary_play_passes_on_a_part_that_fills_the_frame(detector, good, rusty, change):
+    move = cv2.getRotationMatrix2D((112, 112), change[1], 1)
+    move[0, 2] += 224 * change[0]
+    moved = [
+        cv2.warpAffine(x, move, (224, 224), borderMode=cv2.BORDER_REFLECT) for x in (good, rusty)
+    ]
+    assert "fills the frame" in detector.model.not_located
+    assert [(x.reason, x.pose) for x in map(detector.predict, moved)] == [
+        (None, None),
+        ("defect", None),
+    ]
+
+
+def buttons(seed):
+    image = lever(seed, 500)
+    places = np.array([(55, 55), (165, 55), (55, 165), (165, 165)])
+    for x, y in (places + np.random.default_rng(seed).integers(-8, 8, (4, 2))).tolist():
+        image = marked(marked(image, x, y, 18, (200, 180, 60)), x, y, 5, (30, 30, 30))
+    return image
+
+
+def board(seed):
+    """A large chip amid other components, which must not be taken for background."""
+    image = lever(seed, 500, ground=60)
+    for x, y, side in (
+        np.random.default_rng(0).integers((0, 0, 5), (224, 224, 14), (120, 3)).tolist()
+    ):
+        cv2.rectangle(image, (x, y), (x + side, y + 6), (200, 200, 150), -1)
+    return marked(marked(image, 112, 112, 45, (170, 30, 30)), 112, 112, 15, (240, 240, 240))
+
+
+@pytest.mark.parametrize(
+    ("draw", "why"),
+    [
+        (lambda seed: weave(seed, 168, 168), "No part stands out"),
+        (lambda seed: weave(seed, 42, 420), "too narrow"),
+        (buttons, "several"),
+        (board, "detail of its own"),
+    ],
+)
+def test_where_there_is_no_single_part_fit_says_so_and_examines_all(draw, why):
+    fitted = Detector.fit([draw(0), draw(1)], short_side=min(draw(0).shape[:2]))
+    assert fitted.model.locator is None
+    assert any(why in line and "whole frame" in line for line in describe(fitted.model))
+
+
+def test_the_flag_turns_it_off_and_results_carry_the_pose(tmp_path, cli, located):
+    files = [save(tmp_path / f"good/{seed}.png", lever(seed)) for seed in range(2)]
+    done = cli(
+        "fit", *files, "-o", tmp_path / "off.superad", "--locate", "off", "--short-side", 112
+    )
+    assert "--locate is off, so the whole frame" in done.out
+    located.save(tmp_path / "on.superad")
+    assert "It may lie at any angle" in cli("info", tmp_path / "on.superad").out
+    for name in ("off", "on"):
+        cli("predict", tmp_path / f"{name}.superad", files[0], "-o", tmp_path / name)
+    assert results(tmp_path / "off")[0]["pose"] is None
+    assert results(tmp_path / "on")[0]["pose"] == located.predict(files[0]).to_dict()["pose"]
+
+
+def test_the_region_of_interest_stays_fixed_in_the_frame_while_the_part_moves():
+    roi = np.arange(224)[:, None] < np.full((1, 224), 168)
+    fitted = Detector.fit(
+        [lever(s, 100 + 5 * s, 70 + 4 * s) for s in range(6)], roi=roi, short_side=224
+    )
+    image = lever(9, 112, 85)
+    assert fitted.predict(image).pose
+    assert fitted.predict(marked(image, 112, 195, 20)).score == fitted.predict(image).score
+    inside = fitted.predict(marked(image, 112, 150, 14))
+    assert inside.mask[150, 112]
+    assert not inside.mask[168:].any()
