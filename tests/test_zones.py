@@ -1,0 +1,107 @@
+"""Zones ride on the part, and each has its own threshold and smallest area."""
+
+import json
+
+import cv2
+import pytest
+from support import lever, marked, results, save
+
+from superad import DatasetError, Detector, LessonError, SettingsError
+
+POSE = (104, 118, 90)  # The arm points up, so its point 30 lies at (104, 88).
+
+
+def drawn(*shapes):
+    keys = ("label", "shape_type", "points", "description")
+    return {"shapes": [dict(zip(keys, each, strict=False)) for each in shapes]}
+
+
+def arm(description="", label="arm"):
+    return label, "rectangle", [[122, 92], [176, 132]], description
+
+
+HEAD = "head", "circle", [[76, 112], [102, 112]]
+
+
+def test_a_defect_is_named_by_the_zone_that_rides_on_the_part(located):
+    zoned = located.with_zones(drawn(arm(), HEAD), lever(30))
+    found = zoned.predict(lever(31, *POSE, mark=30))
+    assert [region.zone for region in found.regions] == ["arm"]
+    assert [each.score > each.threshold for each in found.zones.values()] == [True, False]
+    assert found.to_dict()["zones"]["arm"]["score"] == found.zones["arm"].score
+    assert cv2.pointPolygonTest(dict(zoned.zone_outlines(found))["arm"], (104, 88), False) > 0
+    assert zoned.predict(marked(lever(32), 190, 30, 9)).regions[0].zone is None
+    assert sum(zoned.predict(lever(33 + seed, *POSE)).passed for seed in range(4)) >= 3
+
+
+def test_the_zones_share_the_false_reject_rate(located):
+    model = located.with_zones(drawn(arm(), HEAD), lever(30)).model
+    assert model.threshold == pytest.approx(located.threshold, rel=1e-3)
+    assert (model.good_set.scores > model.threshold).sum() <= 1
+    assert len(set(model.zones.gains)) == 3
+
+
+@pytest.mark.parametrize("lenient", ["threshold=0.9", "a flank, min_area = 2500"])
+def test_a_lenient_zone_passes_what_fails_elsewhere(located, lenient):
+    zoned = located.with_zones(drawn(arm(lenient)), lever(30))
+    assert not located.predict(lever(31, *POSE, mark=38)).passed
+    assert zoned.predict(lever(31, *POSE, mark=38)).passed
+    assert not zoned.predict(marked(lever(31, *POSE), 118, 160, 6)).passed
+
+
+def test_a_strict_zone_fails_what_passes_without_it(located):
+    good = lever(31, *POSE)
+    own = located.with_zones(drawn(arm()), lever(30)).predict(good).zones["arm"].score
+    strict = located.with_zones(drawn(arm(f"threshold={0.9 * own}")), lever(30))
+    assert strict.predict(good).regions[0].zone == "arm"
+    assert strict.with_zones(None).predict(good).to_dict() == located.predict(good).to_dict()
+
+
+def test_whatever_is_printed_in_the_ignored_zone_passes(located):
+    zoned = located.with_zones(drawn(arm(label="Ignore")), lever(30))
+    coded = marked(lever(31, *POSE), 104, 82, 9, (0, 0, 255))
+    assert (located.predict(coded).passed, zoned.predict(coded).passed) == (False, True)
+    assert not zoned.predict(marked(coded, 118, 160, 6)).passed
+
+
+def test_zones_that_would_hide_a_known_defect_are_refused(located):
+    taught = located.teach(bad={"crack": lever(31, *POSE, mark=38)})
+    with pytest.raises(LessonError, match="crack"):
+        taught.with_zones(drawn(arm(label="ignore")), lever(30))
+
+
+@pytest.mark.parametrize(
+    ("shape", "cause"),
+    [
+        (("far", "rectangle", [[0, 0], [20, 20]]), "does not lie on the part"),
+        (("ignore", "rectangle", [[0, 0], [224, 224]]), "covers everything"),
+        (("edge", "line", [[0, 0], [20, 20]]), "not a line"),
+        (arm("treshold=1"), "treshold"),
+        (arm("threshold=0"), "cannot be 0"),
+    ],
+)
+def test_a_wrong_zone_is_refused_by_cause(located, shape, cause):
+    with pytest.raises((SettingsError, DatasetError), match=cause):
+        located.with_zones(drawn(shape), lever(30))
+
+
+def test_the_commands_take_a_labelme_file_on_a_part_that_fills_the_frame(
+    tmp_path, cli, good_files, good
+):
+    save(tmp_path / "drawn on.png", good)
+    file = drawn(("left", "polygon", [[0, 0], [100, 0], [100, 224], [0, 224]]))
+    file |= {"imagePath": "..\\gone\\drawn on.png", "imageHeight": 224, "imageWidth": 224}
+    (zones := tmp_path / "zones.json").write_text(json.dumps(file), "utf-8-sig")
+    model = tmp_path / "m.superad"
+    done = cli("fit", *good_files[:6], "--zones", zones, "-o", model, "--short-side", 112)
+    assert "The zone left has the threshold" in done.out
+    cli(
+        "predict",
+        model,
+        save(tmp_path / "x.png", marked(good, 50, 112, 14)),
+        "-o",
+        tmp_path / "out",
+    )
+    assert results(tmp_path / "out")[0]["regions"][0]["zone"] == "left"
+    assert cli("zones", model, "none", "-o", model).code == 0
+    assert Detector.load(model).model.zones is None
