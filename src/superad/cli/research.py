@@ -28,7 +28,10 @@ def benchmark(
     *,
     output: OutputFolder,
     category: list[str] | None = None,
+    seeds: int = 3,
     relight: Switch = False,
+    move: Switch = False,
+    recolour: Switch = False,
     roi: Roi = None,
     folders: FolderFlags = DEFAULT_FOLDERS,
     settings: SettingsFlags = DEFAULT_SETTINGS,
@@ -39,13 +42,18 @@ def benchmark(
     Args:
         root: The folder that holds the categories.
         category: Only this category. May be repeated.
+        seeds: How many random draws of the bank the figures are a mean of.
         relight: Also evaluate with the test images under seeded changes of lighting.
+        move: Also inspect the good test images shifted by up to 5% or turned by 5°.
+        recolour: Also inspect the good test images with the part in a wrong colour or shade.
     """
     from superad.evaluation.benchmarks.categories import run_benchmark
 
+    wanted = {"relit": relight, "moved": move, "recoloured": recolour}
+    changes = [name for name, is_wanted in wanted.items() if is_wanted]
     with showing_progress() as progress:
         results = run_benchmark(
-            root, output, category, settings, runtime, roi, relight, progress, folders, say
+            root, output, category, settings, runtime, roi, changes, progress, folders, say, seeds
         )
     return _show(results, output)
 

@@ -12,6 +12,7 @@ from superad.support.atomic import write_file
 Figures: TypeAlias = dict[str, Any]
 Column: TypeAlias = Callable[[Figures], float | None]
 
+_RATES = ("recall", "false_reject_rate")
 COLUMNS: dict[str, Column] = {
     "Image AUROC": lambda figures: figures["image_auroc"],
     "Recall": lambda figures: figures["recall"]["value"],
@@ -57,9 +58,24 @@ def mean(values: Sequence[float | None]) -> float | None:
 def means(categories: Sequence[Figures]) -> Figures:
     plain = ("image_auroc", "au_pro_005", "pixel_auroc_005", "seg_f1", "best_f1")
     figures: Figures = {name: mean([each[name] for each in categories]) for name in plain}
-    for name in ("recall", "false_reject_rate"):
+    for name in _RATES:
         figures[name] = {"value": mean([each[name]["value"] for each in categories])}
     return figures
+
+
+def over_seeds(runs: Sequence[Figures]) -> Figures:
+    """The means of one category's runs. Counts and intervals stay those of the first."""
+    averaged = means(runs)
+    return averaged | {name: runs[0][name] | averaged[name] for name in _RATES}
+
+
+def pooled_rate(categories: Sequence[Figures], name: str) -> float | None:
+    rates = [each[name] for each in categories if each[name]["total"]]
+    return (
+        sum(r["value"] * r["total"] for r in rates) / sum(r["total"] for r in rates)
+        if rates
+        else None
+    )
 
 
 def figure_table(

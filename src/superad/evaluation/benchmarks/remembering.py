@@ -1,0 +1,41 @@
+"""An engine that encodes no picture twice, so that further bank seeds cost only their searches."""
+
+import hashlib
+import shutil
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from superad.engines.interface import Engine, Features
+from superad.support.arrays import Ints, Pixels
+from superad.support.atomic import write_file
+
+# Nothing more is kept once the disk has less than this free.
+SPARE_BYTES = 10_000_000_000
+
+
+class RememberingEngine:
+    """Features are kept in 16 bits, and are rounded so the first time too."""
+
+    def __init__(self, engine: Engine, folder: Path) -> None:
+        self._engine, self._folder = engine, folder
+        folder.mkdir(parents=True, exist_ok=True)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._engine, name)
+
+    def encode(self, tiles: Pixels, kept: Ints) -> Features:
+        digest = hashlib.sha256(repr(tiles.shape).encode() + tiles.tobytes() + kept.tobytes())
+        if (path := self._folder / digest.hexdigest()).exists():
+            content = BytesIO(path.read_bytes())
+        else:
+            features, content = self._engine.encode(tiles, kept), BytesIO()
+            patches = self._engine.fetch(features.patches).astype(np.float16)
+            for array in (patches, features.lengths, features.class_token):
+                np.save(content, array)
+            if shutil.disk_usage(self._folder).free > SPARE_BYTES:
+                write_file(path, content.getvalue())
+            content.seek(0)
+        return Features(self._engine.place(np.load(content)), np.load(content), np.load(content))
