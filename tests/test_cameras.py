@@ -5,6 +5,7 @@ import signal
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 import cv2
 import numpy as np
@@ -68,7 +69,12 @@ def test_an_rtsp_camera_never_passes_the_part_before_and_comes_back(kit, tmp_pat
         )
         with source.running() as server, ThreadPoolExecutor() as pool:
             wait_for(lambda: not client.problem(), 40)
+            client.post("/api/drafts", json={"product": "flange"})
+            with mock.patch("superad.station.triggers.IDLE_SECONDS", 0):
+                assert client.post("/api/drafts/1/camera/preview").json()["is_new"]
             assert client.trigger()["verdict"] == "pass"
+            # While the line runs, a set-up asks for no frame of its own.
+            assert not client.post("/api/drafts/1/camera/preview").json()["is_new"]
             # The network holds up frames of the good part, and delivers them after the trigger.
             server.send_signal(signal.SIGSTOP)
             time.sleep(0.3)

@@ -16,6 +16,7 @@ from serving import held, quick_station
 from support import marked, wait_for
 
 from superad import Detector
+from superad.model.file import read_model
 from superad.station import status
 from superad.station.drafts import fitting
 
@@ -65,6 +66,15 @@ def test_from_an_empty_station_to_a_live_product_with_zones_and_a_caught_defect(
         screen.press("Fit again")
         screen.page.reload()  # Neither the images nor the running fit are lost.
         screen.shows("Zones are optional")
+        screen.drag((66, 60), (96, 90))
+        screen.page.get_by_label("Do not inspect").check()
+        screen.press("Circle")
+        screen.drag((40, 36), (60, 36))
+        screen.type("Name", "sealing face")
+        screen.press("Polygon")
+        screen.at(".canvas").press("Enter")
+        screen.at(".canvas").press("Delete")
+        assert not screen.too_small()
         screen.press("Next")
         screen.shows("Distinct images", seconds=120)
 
@@ -84,10 +94,17 @@ def test_from_an_empty_station_to_a_live_product_with_zones_and_a_caught_defect(
         screen.press("Next", "Go live…", "Go live")
         screen.page.get_by_role("link", name="Watch the line").click()
 
-        camera_folder(camera, kit.good(), kit.bad())
+        camera_folder(camera, stamped := marked(kit.good(), 81, 75, 8), kit.bad())
         for word in ("PASS", "FAIL"):
             screen.press("Trigger")
             screen.verdict(word)
+        screen.shows("Defect found in sealing face", "#verdict")
+        base = read_model(
+            tmp_path / "data/drafts" / client.get("/api/drafts/1").json()["base"]["file"]
+        )
+        assert (
+            not Detector.from_model(base).predict(stamped).passed
+        )  # It is the zone that passed it.
         screen.shows(MARKUP, "#changeover")
 
 

@@ -83,6 +83,23 @@ def test_a_renamed_or_retired_product_keeps_its_history_across_restarts(kit, tmp
         assert client.inspect(kit.bad(), product="lid").json()["verdict"] == "fail"
 
 
+def test_a_product_whose_camera_is_gone_is_a_fault_until_it_is_given_another(kit, tmp_path):
+    old, new = (camera_folder(tmp_path / name, kit.bad()) for name in ("old", "new"))
+    with quick_station(kit, tmp_path / "data", "--camera", old) as client:
+        import_model(client, kit.model, "cap", camera=str(old))
+        client.post("/api/models/active", json={"name": "cap"})
+    flags = ("--camera", new, "--modbus", "127.0.0.1:0")
+    with quick_station(kit, tmp_path / "data", *flags) as client:
+        assert "no camera" in client.problem()
+        assert client.post("/api/trigger").is_error
+        change(client, "cap", cameras={"main": str(new)})
+        assert client.get("/health").json() == {"ok": True, "problem": None, "warnings": []}
+        client.post("/api/drafts", json={"product": "cap"})
+        client.post("/api/drafts/1/camera/preview")  # A look must not use the recording up.
+        assert client.trigger()["verdict"] == "fail"
+        assert client.post("/api/drafts/1/camera/preview").json()["is_new"] is False
+
+
 def test_a_draft_outlives_a_restart_and_a_full_disk(kit, tmp_path, fitted_at_once):
     with quick_station(kit, tmp_path) as client:
         client.post("/api/drafts", json={"product": "cap"})
@@ -132,6 +149,42 @@ def test_a_refit_shows_which_verdicts_would_change_and_can_be_undone(kit, tmp_pa
         assert client.get("/api/drafts/1").json()["is_live"]
         assert client.post("/api/undo").json()["threshold"] == kit.detector.threshold
         assert not client.get("/api/drafts/1").json()["is_live"]
+
+
+def test_a_refit_keeps_the_zones_and_the_lessons_of_the_live_model(kit, tmp_path, fitted_at_once):
+    zone = {"label": "rim", "shape_type": "circle", "points": [(40, 36), (60, 36)]}
+    kit.detector.with_zones({"shapes": [zone]}, kit.parts[0]).save(model := tmp_path / "a.superad")
+    with quick_station(kit, tmp_path / "data", model) as client:
+        client.inspect(kit.bad())
+        client.post("/api/inspections/1/feedback", json={"label": "defect", "kind": "blot"})
+        client.post("/api/drafts", json={"product": "a"})
+        add_images(client, kit.parts[:5])
+        assert run(client, "fit")["problem"] is None
+        assert client.post("/api/drafts/1/live", json={}).json()["id"] == 3
+        region = client.inspect(kit.bad()).json()["regions"][0]
+        assert (region["zone"], region["kind"]) == ("rim", "blot")
+
+
+def test_a_refitted_file_gets_the_stations_lessons_and_can_be_taught_again(kit, tmp_path):
+    def teach(number, **lesson):
+        return client.post(f"/api/inspections/{number}/feedback", json=lesson)
+
+    stamp = marked(kit.good(), 80, 80, 12, (30, 30, 200))
+    square = [(22, 18), (58, 18), (58, 54), (22, 54)]
+    kit.detector.save(model := tmp_path / "a.superad")
+    with quick_station(kit, tmp_path / "data", model) as client:
+        assert [client.inspect(x).json()["verdict"] for x in (kit.bad(), stamp)] == ["fail"] * 2
+        assert teach(1, label="defect", kind="blot", outline=[square]).is_success
+        assert [teach(2, label="good").status_code for _ in range(2)] == [200, 409]
+    kit.detector.with_threshold(0.99 * kit.detector.threshold).save(model)
+    with quick_station(kit, tmp_path / "data", model) as client:
+        assert client.inspect(stamp).json()["verdict"] == "pass"
+        assert client.inspect(kit.bad()).json()["kinds"] == ["blot"]
+        model.write_bytes(client.get("/api/versions/current/file").content)
+        assert read_model(model).lessons[0].mask().sum() == 37 * 37
+        assert teach(2, label="good").is_success
+        client.post("/api/undo")
+        assert client.get("/api/inspections/2").json()["feedback"] == "good"
 
 
 def test_an_operator_changes_no_draft_or_product(kit, tmp_path):

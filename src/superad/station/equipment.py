@@ -42,6 +42,7 @@ class Equipment:
         pipeline.notes[_POSITIONS] = self._positions
         self.triggers = Triggers(station, pipeline, self.cameras, queue)
         self._plc = line.modbus and Plc(station, pipeline, self.triggers, self.interrupted)
+        station.monitor.fault_probes.append(self._faults)
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -84,6 +85,11 @@ class Equipment:
             plc=plc,
             mqtt=self.publisher.state() if self.publisher else None,
         )
+
+    def _faults(self) -> list[str]:
+        product = self._station.store.active
+        is_blind = bool(self._plc) and any(view.camera is None for view in product.views)
+        return [f"{product.name} has no camera for the PLC to trigger. Choose one."] * is_blind
 
     def _camera(self, plan: CameraPlan) -> Camera:
         played = self._played.get(str(plan.source))

@@ -19,7 +19,12 @@ PORTRAIT_SIDE = 640
 
 
 def part_outline(detector: Detector, prediction: Prediction) -> Polygon | None:
-    return None
+    corners = detector.part_outline(prediction)
+    return None if corners is None else as_polygon(corners)
+
+
+def as_polygon(points: Floats) -> Polygon:
+    return [(round(x, 1), round(y, 1)) for x, y in points.tolist()]
 
 
 def place_on_part(

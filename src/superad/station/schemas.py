@@ -70,6 +70,11 @@ class Region(TypedDict):
     zone: NotRequired[str | None]
 
 
+class ZoneResult(BaseModel):
+    score: float
+    threshold: float | None
+
+
 class ViewResult(BaseModel):
     model_config = ConfigDict(extra="allow")
 
@@ -86,6 +91,7 @@ class ViewResult(BaseModel):
     pose: Pose | None = Field(
         default=None, description="Where the part lies, if the model locates it."
     )
+    zones: dict[str, ZoneResult] = {}
     size: tuple[int, int] | None = Field(default=None, description="The image's width and height.")
     part_outline: Polygon | None = Field(
         default=None, description="The corners of the found part's box."
@@ -260,6 +266,7 @@ class LessonPreview(BaseModel):
     model: str
     version: int = Field(description="Send it with the lesson, to get the effect that is shown.")
     effect: str
+    doubts: list[str] = Field(description="Why the label may be a mistake.")
     threshold_before: float
     threshold: float
     before: Outcome

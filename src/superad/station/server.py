@@ -74,6 +74,7 @@ class Running:
         versions = ", ".join(dict.fromkeys(str(each.version) for each in setup.models.values()))
         return [
             *self.station.store.notes,
+            *self.station.store.warnings.values(),
             *self.station.monitor.faults(),
             *([f"Inspecting with {setup.product.name}, version {versions}."] if versions else []),
             *([f"The PLC's Modbus server is at {plc}."] if plc else []),

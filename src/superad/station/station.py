@@ -48,6 +48,7 @@ class Station:
             return [*store.setup().models.values()]
 
         monitor.fault_probes.append(lambda: [] if store.active.views else [NOTHING_LIVE])
+        monitor.warning_probes.append(lambda: store.warnings.values())
         of_first = "Of the active product's first view"
         monitor.gauge(
             "threshold", of_first, lambda: sum(m.detector.threshold or 0 for m in models()[:1])

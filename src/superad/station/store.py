@@ -2,7 +2,7 @@
 
 import sqlite3
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -19,7 +19,7 @@ from superad.station import catalogue
 from superad.station.catalogue import NO_PRODUCT, NOTHING_LIVE
 from superad.station.database import Database, insert, timestamp
 from superad.station.logbook import STATION, Author, add_entry
-from superad.station.model_files import ModelFiles
+from superad.station.model_files import WHOLE, ModelFiles
 from superad.station.reviewing import set_feedback
 from superad.station.schemas import Action, Feedback, ModelState, Version
 
@@ -53,12 +53,14 @@ class ModelStore:
         self._changing_over = threading.Lock()
         self.line, self.runtime = line, runtime
         self.notes: list[str] = []
+        self.warnings: dict[str, str] = {}
+        """By product or model: what the start could not do as before, until that is changed."""
         self.products = {product.name: product for product in line.products}
         stored = catalogue.stored_products(database, retired=False)
         own = [catalogue.for_this_line(p, line) for p in stored if p.name not in self.products]
         self.served = {name: self._start(path) for name, path in line.models.items()}
         for product, note in own:
-            self.notes += filter(None, [note])
+            self.warnings |= {product.name: note} if note else {}
             self.products[product.name] = product
             self.served |= self._models_of(product)
         # The log's order is that of its ids, so it holds even if the clock was set back.
@@ -135,6 +137,7 @@ class ModelStore:
             self.served = self.served | served
             others = {name: each for name, each in self.products.items() if name != before}
             self.products = others if retired else others | {product.name: product}
+            self._settle(before)
             if was_active:
                 self.active = NO_PRODUCT if retired else product
 
@@ -208,6 +211,7 @@ class ModelStore:
             text = f"Undid version {now.version}: {row['change']}"
             add_entry(db, "undo", text, author, now.name, earlier.version)
         self.served = self.served | {now.name: earlier}
+        self._settle(now.name)
 
     def detector(self, model: Model) -> Detector:
         return Detector.from_model(model, **asdict(self.runtime))
@@ -232,6 +236,10 @@ class ModelStore:
             version = _add_version(db, now.name, action, change, author, row)
             yield db
         self.served = self.served | {now.name: Served(now.name, version, detector, file)}
+        self._settle(now.name)
+
+    def _settle(self, subject: str) -> None:
+        self.warnings = {name: text for name, text in self.warnings.items() if name != subject}
 
     def _start(self, path: Path) -> Served:
         """Go on from the lessons of earlier runs, also if the file is another model now."""
@@ -239,17 +247,37 @@ class ModelStore:
         if model.threshold is None:
             raise SettingsError(f"{path} has no threshold. Fit it on more than one good image.")
         known = self._database.rows("SELECT * FROM models WHERE name = ?", name)
-        file, parent = self._files.write(model), known[0]["version"] if known else None
+        parent = known[0]["version"] if known else None
         if parent and known[0]["source"] == model.id:
+            if self._database.rows("SELECT 1 FROM versions WHERE file = ?", model.id + WHOLE):
+                self._files.write(model)  # If the station's copy was lost, this brings it back.
             return self._open(name, parent)
         detector, change = self.detector(model), f"Loaded {path.name}"
         if parent:
-            self.notes.append(f"{path} has changed. Undo leads back to what was taught before.")
+            detector, lost = self._with_lessons_of(parent, detector)
+            change += f", with {len(detector.model.lessons)} lesson(s)" * bool(
+                detector.model.lessons
+            )
+            self.notes.append(f"{path} has changed. {change}. Undo leads back to the model before.")
+            self.warnings |= (
+                {name: f"{name} lacks earlier lessons. {' '.join(lost)}"} if lost else {}
+            )
+        file = self._files.write(detector.model)
         with self._database.transaction() as db:
             db.execute("INSERT OR REPLACE INTO models VALUES (?, ?, 0)", (name, model.id))
             row = {"parent": parent, "threshold": detector.threshold, "file": file}
             version = _add_version(db, name, "model", change, STATION, row)
         return Served(name, version, detector, file)
+
+    def _with_lessons_of(self, version: int, detector: Detector) -> tuple[Detector, Sequence[str]]:
+        """Also why any could not be carried over. The earlier version still has those."""
+        try:
+            if not (earlier := self._files.read(self._version(version)["file"])).lessons:
+                return detector, []
+            taught = detector.with_lessons_of(earlier)
+        except (LessonError, ModelFileError) as error:
+            return detector, [str(error)]
+        return taught, taught.left_out
 
     def _models_of(self, product: Product, but: str | None = None) -> dict[str, Served]:
         """Those that are not being served yet."""

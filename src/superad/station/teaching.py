@@ -1,9 +1,11 @@
 """Teach a model from a part in the history, after showing what the lesson would change."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from superad.detector import Detector
-from superad.errors import LessonError
+from superad.errors import LessonError, SettingsError
+from superad.imaging.labels.shapes import Annotation, Mark, Outline, as_points
 from superad.prediction import Verdict
 from superad.station.logbook import Author
 from superad.station.replaying import outcome_of, replay
@@ -45,7 +47,8 @@ class Teacher:
         return LessonPreview(
             model=live.name,
             version=live.version,
-            effect="",
+            effect=taught.model.lessons[-1].effect,
+            doubts=[*taught.doubts],
             threshold_before=live.detector.threshold or 0,
             threshold=taught.threshold or 0,
             before=outcome_of(live.detector, lesson.original),
@@ -91,4 +94,11 @@ def _taught(detector: Detector, name: str, original: bytes, feedback: Feedback) 
     who, why = feedback.who, feedback.why
     if feedback.label == "good":
         return detector.teach(good={name: original}, who=who, why=why)
-    return detector.teach(bad={name: original}, who=who, why=why)
+    masks = {}
+    if feedback.outline:
+        marks = tuple(Mark("defect", Outline(as_points(each, 3))) for each in feedback.outline)
+        height, width, _ = detector.read(original).shape
+        masks[name] = Annotation(Path(name), marks).draw((height, width))
+        if not masks[name].any():
+            raise SettingsError("The outline lies outside the image.")
+    return detector.teach(bad={name: original}, kind=feedback.kind, masks=masks, who=who, why=why)

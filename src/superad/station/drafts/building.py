@@ -11,14 +11,20 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from superad.errors import DatasetError, OutputError
+from superad.evaluation.image_metrics import rate
+from superad.evaluation.thresholds import check_promise
 from superad.imaging.drawing import encode_mask
 from superad.model.file import read_model
-from superad.reports.summary import describe, expected_rejects
+from superad.model.learned import Model
+from superad.reports.summary import audit_lines, describe
 from superad.station.drafts.fitting import fit_apart
 from superad.station.drafts.jobs import Run
 from superad.station.drafts.schemas import FITTED_USES, Base, Fit, Image, Options, Record, Suspect
 from superad.station.drafts.shelf import Shelf
+from superad.station.drafts.zones import as_labelme
 from superad.station.store import ModelStore, Served
 
 FEWEST_IMAGES = 5
@@ -82,9 +88,9 @@ class Builder:
                 image=ids[each.name],
                 reason=each.reason,
                 box=each.box,
-                left_out=model.suspects_were_removed and not each.is_variant,
+                left_out=model.suspects_were_removed and not (each.is_variant or each.shared_with),
             )
-            for each in model.good_set.suspects
+            for each in (*model.good_set.suspects, *model.good_set.shared_marks)
         ]
         base = Base(file=file, images=[*ids.values()], options=draft.options, suspects=suspects)
         self._shelf.update(draft.id, base=base)
@@ -93,9 +99,16 @@ class Builder:
         if not (draft.base and (made_from := ingredients(draft, images, live))):
             raise DatasetError("The images or the options changed during the fit. Fit again.")
         detector = fitted = self.open(draft.base.file)
-        if draft.zones:
-            raise DatasetError("This version cannot apply zones. Remove them.")
-        if kept := _to_teach(draft.base, images):
+        lost: list[str] = []
+        if draft.zones and draft.zone_image:
+            run.progress("Placing the zones")
+            image = self._shelf.content(draft.id, draft.zone_image)
+            detector = detector.with_zones(as_labelme(draft.zones), image)
+        if live and _inherits_lessons(draft, live):
+            detector = detector.with_lessons_of(live.detector, progress=run.progress)
+            lost = [f"A lesson was not carried over. {each}" for each in detector.left_out]
+        taught = {each.picture.name for each in detector.model.lessons}
+        if kept := [each for each in _to_teach(draft.base, images) if each.name not in taught]:
             good = {each.name: self._shelf.content(draft.id, each.id) for each in kept}
             detector = detector.teach(good=good, why="Kept at set-up", progress=run.progress)
         run.progress("Saving")
@@ -107,10 +120,10 @@ class Builder:
             made_from=made_from,
             threshold=model.threshold or 0,
             good_scores=model.good_set.scores.tolist(),
-            expected_rejects=expected_rejects(model),
+            expected_rejects=check_promise(model, model.threshold, rate([]))["expected"] or 0,
             distinct=model.good_set.distinct,
             lessons=len(model.lessons),
-            warnings=[*model.good_set.notes],
+            warnings=[*lost, *_warnings(model)],
             notes=describe(model),
         )
         is_same = draft.fit is not None and draft.fit.threshold == fit.threshold
@@ -124,3 +137,9 @@ def _to_teach(base: Base, images: list[Image]) -> list[Image]:
 
 def _inherits_lessons(draft: Record, live: Served) -> bool:
     return draft.options.keep_lessons and bool(live.detector.model.lessons)
+
+
+def _warnings(model: Model) -> list[str]:
+    """What the audit says, apart from the suspects, which are shown as pictures."""
+    plain = replace(model, good_set=replace(model.good_set, suspects=(), shared_marks=()))
+    return [line for line in audit_lines(plain) if not line.startswith(" ")]

@@ -55,6 +55,14 @@ class Jobs:
             run.on_cancel()
             run.ended.wait(_ENDING_SECONDS)
 
+    def forget_problem(self, draft: int) -> bool:
+        """False while a job of that draft is running."""
+        if not ((run := self.last) and run.draft == draft):
+            return True
+        if has_ended := run.ended.is_set():
+            run.problem = None
+        return has_ended
+
     def _run(self, run: Run, work: Callable[[Run], None]) -> None:
         try:
             work(run)

@@ -51,7 +51,7 @@ class NewDraft(Strict):
 
 class DraftChange(Strict):
     options: Options = Options()
-    zones: Annotated[list[Zone], Field(max_length=64)] = []
+    zones: Annotated[list[Zone], Field(max_length=256)] = []
     zone_image: int | None = Field(None, description="The good image that the zones are drawn on.")
     threshold: Positive | None = Field(None, description="Null stands for the fitted one.")
 

@@ -1,9 +1,10 @@
 """The steps of setting a product up, apart from HTTP."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from superad.detector import Detector
-from superad.errors import DatasetError, LessonError, SettingsError
+from superad.errors import DatasetError, ImageError, LessonError, SettingsError
 from superad.imaging.drawing import encode_jpeg, shrink
 from superad.prediction import Verdict
 from superad.settings import Settings
@@ -20,6 +21,7 @@ from superad.station.drafts.jobs import Jobs, Run
 from superad.station.drafts.schemas import FITTED_USES, Image, Record
 from superad.station.drafts.shelf import Shelf
 from superad.station.drafts.trials import trial
+from superad.station.drafts.zones import zones_on
 from superad.station.equipment import Equipment
 from superad.station.logbook import Author
 from superad.station.places import part_outline
@@ -33,6 +35,7 @@ from superad.support.progress import track
 
 REPLAYED: dict[Verdict, int] = {"pass": 25, "fail": 25}
 PICTURE_SIDE = 2048
+_TRIED_FOR_ZONES = 5
 
 
 class Workshop:
@@ -57,7 +60,7 @@ class Workshop:
             record.camera = next(each.camera_name for each in views if each.name == wanted.view)
         else:  # What would keep it from going live is said now, before any work is done.
             self.products.with_view(wanted.product, wanted.view, wanted.camera)
-        return self.shelf.add(record)
+        return self.shelf.update(self.shelf.add(record), camera=record.camera).id
 
     def describe(self, number: int) -> schemas.Draft:
         run = last if (last := self.jobs.last) and last.draft == number else None
@@ -87,6 +90,8 @@ class Workshop:
         good = [each.id for each in self.shelf.images(number) if each.use in FITTED_USES]
         if draft.zones and draft.zone_image not in good:
             raise SettingsError("Zones are drawn on one of the good images. Name it in zone_image.")
+        if draft.base and self.jobs.forget_problem(number):  # The change may well have mended it.
+            changes["problem"] = None
         self.shelf.update(number, **changes)
 
     def fit(self, number: int) -> None:
@@ -95,6 +100,7 @@ class Workshop:
                 f"A fit needs at least {FEWEST_IMAGES} good images, and there are {count}. "
                 "Thirty or more give far fewer false rejects."
             )
+        self._inherit_zones(self.shelf.get(number))
         self.jobs.start(Run(number, "fit"), self._fit)
 
     def check(self, number: int) -> None:
@@ -142,6 +148,20 @@ class Workshop:
         detector = self._builder.open(base.file)
         found = detector.predict(self.shelf.content(number, image))
         return schemas.Outlines(part=part_outline(detector, found))
+
+    def _inherit_zones(self, draft: Record) -> None:
+        """A refit starts with the live model's zones, unless some were ever drawn in the draft."""
+        if draft.zone_image or not ((live := self._live(draft)) and live.detector.model.zones):
+            return
+        for image in self._good(draft.id)[:_TRIED_FOR_ZONES]:
+            with suppress(ImageError):
+                found = live.detector.predict(self.shelf.content(draft.id, image.id))
+                if zones := zones_on(live.detector, found):
+                    self.shelf.update(draft.id, zones=zones, zone_image=image.id)
+                    return
+        raise DatasetError(
+            "The live model has zones, but does not find its part in these images. Draw them again."
+        )
 
     def _fit(self, run: Run) -> None:
         draft = self.shelf.get(run.draft)

@@ -2,10 +2,12 @@
 import { asEngineer } from "./account.js";
 import { address, send, session } from "./api.js";
 import { ask, notify, whyField } from "./dialogs.js";
-import { callout, h, icon, picture } from "./dom.js";
+import { callout, figureOf, h, icon, picture } from "./dom.js";
 import { counted, figure, nameOf, plain, verdictChip } from "./words.js";
 
 const change = (before, after) => h("span.row.change", verdictChip(before), icon("next"), verdictChip(after));
+
+const moved = (label, ...values) => figureOf([...new Set(values.map(figure))].join(" → "), label);
 
 /** Recent parts whose verdict another model or threshold would change. */
 export function changedParts(changed) {
@@ -21,8 +23,6 @@ export async function teach(part, view, lesson) {
   const path = `inspections/${part.id}/feedback`;
   const effect = await send(`${path}/preview`, { ...lesson, ...session.signed() });
   const [why, reason] = whyField();
-  const [before, after] = [figure(effect.before.score), figure(effect.after.score)];
-  const isMoved = effect.threshold !== effect.threshold_before;
   const nowPass = effect.changed.filter((each) => each.after.verdict === "pass" && each.decision !== "good");
   const what = lesson.label === "good" ? "good" : `a defect${lesson.kind ? ` (${lesson.kind})` : ""}`;
   return ask({
@@ -31,15 +31,14 @@ export async function teach(part, view, lesson) {
     body: [
       h(".lesson", picture(address(view.overlay, { side: 480, heat: false }), "The part to teach"), h(".stack",
         h(".row", h("b", "This part"), change(effect.before, effect.after)),
-        h("p", before === after ? `Its score stays at ${after}. ` : `Its score goes from ${before} to ${after}. `, isMoved
-          ? `The threshold moves from ${figure(effect.threshold_before)} to ${figure(effect.threshold)}.`
-          : `The threshold stays at ${figure(effect.threshold)}.`),
-        h("p.soft", plain(effect.effect)),
+        h(".figures.big", moved("Its score", effect.before.score, effect.after.score), moved("Threshold", effect.threshold_before, effect.threshold)),
+        h("p.soft.small", `The model will note: ${plain(effect.effect)}`),
         h("p", effect.replayed
           ? `Of ${counted(effect.replayed, "other recent part")}, ${effect.changed.length || "none"} would change.`
           : "There is no other recent part to try it on."),
       )),
       nowPass.length > 0 && callout("fail", `${counted(nowPass.length, "rejected part")} would now pass. Make sure that none is defective.`),
+      effect.doubts.map((each) => callout("error", plain(each))),
       changedParts(effect.changed),
       why,
     ],

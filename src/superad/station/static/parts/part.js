@@ -12,8 +12,8 @@ const EXPLAINED_REGIONS = 6, LISTED_REGIONS = 30;
 // A second tap that was meant for the part before must not decide about this one.
 const GUARD_MS = 400;
 
-export function zoneMeters(view) {
-  return Object.entries(view.zones ?? {}).map(([name, { score, threshold }]) => meter(name, score, threshold));
+export function zoneMeters(view, prefix = "") {
+  return Object.entries(view.zones ?? {}).map(([name, { score, threshold }]) => meter(prefix + name, score, threshold));
 }
 
 /** `onDecided` gets the part after each decision or lesson. */

@@ -30,7 +30,7 @@ function row(part) {
   const found = part.kinds.filter((each) => each !== "unnamed").map(kindName).join(", ") || (part.verdict !== "pass" && reasonOf(part));
   const link = h("a", { href: `#/history/${part.id}` }, shortName(nameOf(part)));
   const cells = [when(part.time), link, shortName(part.product), verdictChip(part), found, figure(part.score), decisionOf(part)];
-  return h("tr", { onclick: () => (location.hash = link.hash) }, cells.map((each) => h("td", each)));
+  return h("tr", { onclick: () => (location.hash = link.hash) }, cells.map((each) => h("td", { title: typeof each === "string" ? each : "" }, each)));
 }
 
 async function partsView(wanted, signal) {

@@ -64,7 +64,7 @@ export default function live(leaving) {
     });
     const meters = isCurrent ? shown.filter((view) => zoneMeters(view).length) : [];
     zones.hidden = !meters.length;
-    fill(zones, meters.map((view) => view.zones), () => [h("h2", "Zones"), meters.map(zoneMeters)]);
+    fill(zones, meters.map((view) => view.zones), () => [h("h2", "Zones"), meters.map((view) => zoneMeters(view, shown.length > 1 ? `${view.view}: ` : ""))]);
   }
 
   watchStatus((status) => {

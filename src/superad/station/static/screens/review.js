@@ -7,19 +7,19 @@ import { watchStatus } from "../parts/status.js";
 import { counted, nameOf, shortName, verdictChip, when, whole } from "../parts/words.js";
 
 export default function review(leaving) {
-  let queue = null, chosen = null, waiting = 0;
+  let queue = null, chosen = null, waiting = 0, decidedAt = 0;
   const [list, news, body, count] = [h("ul.list.scroll.gap", { id: "queue" }), h(".stack"), h(".stack.stage"), h("h2.gap")];
   const panel = partPanel(leaving, (part) => {
     const place = queue.items.findIndex((each) => each.id === part.id);
     if (place < 0 || part.waiting) return;
     queue.items.splice(place, 1);
-    queue.total -= 1;
+    [queue.total, decidedAt] = [queue.total - 1, performance.now()];
     if (part.id === chosen) go(queue.items[place] ?? queue.items[place - 1]);
     if (queue.next_before && queue.items.length < 10) load(true);
     draw();
   });
   const clear = button(".quiet", "Dismiss all", dismissAll);
-  const node = h(".review", h("aside.card", h(".row", count, clear), news, list), body);
+  const node = h(".review", h("aside.card", h(".row", count, clear), list, news), body);
   const go = (part) => location.replace(part ? `#/review/${part.id}` : "#/review");
 
   const load = latestOnly(leaving, async (signal, more) => {
@@ -62,6 +62,7 @@ export default function review(leaving) {
 
   // New parts do not push into the list, where they would move the rows under a finger.
   watchStatus(({ to_review: now = 0 }) => {
+    if (performance.now() < decidedAt + 1000) return; // This count may be from before the decision.
     const more = queue ? now - queue.total : 0;
     if (now !== waiting && queue && !chosen && (!queue.items.length || more < 0)) load();
     waiting = now;

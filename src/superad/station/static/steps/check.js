@@ -33,7 +33,7 @@ export default function check(work, leaving) {
     const scores = (use) => (isChecked ? checked.images : [])
       .filter((each) => each.score != null && images.some((image) => image.id === each.image && image.use === use)).map((each) => each.score);
     const rows = [
-      { label: "Images of the fit, each held out", tone: "idle", scores: fit.good_scores },
+      { label: "The fit's own", tone: "idle", scores: fit.good_scores },
       { label: "Good parts", tone: "pass", scores: scores("test_good") },
       { label: "Defective parts", tone: "fail", scores: scores("test_defect") },
     ];

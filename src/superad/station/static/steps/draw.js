@@ -16,7 +16,7 @@ const TOOLS = {
 export default function draw(work, leaving) {
   if (!goodImages(work.draft).length) return { node: empty("image", "Collect good images first"), update() {} };
   let image = goodImages(work.draft).find(({ id }) => id === work.draft.zone_image) ?? goodImages(work.draft)[0];
-  let outlined = null, saved = JSON.stringify(work.draft.zones);
+  let outlined = null, isTouched = false, saved = JSON.stringify(work.draft.zones);
   const viewer = new Viewer("The image to draw zones on");
   const drawing = Object.assign(new Drawing(viewer, changed), { shapes: structuredClone(work.draft.zones) });
   const [tools, hint, list, details, found] = [h(".tabs.gap"), h("p.soft.small"), h("ul.zones"), h(".stack"), h("")];
@@ -39,6 +39,7 @@ export default function draw(work, leaving) {
   async function save() {
     const text = JSON.stringify(drawing.shapes);
     if (text === saved && (!drawing.shapes.length || image.id === work.draft.zone_image)) return;
+    isTouched = true;
     await work.change({ zones: JSON.parse(text), zone_image: image.id });
     saved = text;
   }
@@ -100,6 +101,14 @@ export default function draw(work, leaving) {
   });
 
   function update(draft) {
+    if (draft.zones.length && saved === "[]" && !isTouched) {
+      // A refit has just been given the zones of the live model.
+      image = goodImages(draft).find(({ id }) => id === draft.zone_image);
+      [drawing.shapes, saved] = [structuredClone(draft.zones), JSON.stringify(draft.zones)];
+      setMode("move");
+      drawList();
+      drawDetails();
+    }
     viewer.show(image.id, address(work.image(image.id, "picture")), image.size);
     const key = draft.base && `${draft.base.file} ${image.id}`;
     if (!key) fill(found, Boolean(draft.job), () => draft.job && callout("info", "Looking for the part. You can draw meanwhile."));

@@ -4,7 +4,7 @@ import { get, latestOnly, send, session } from "../parts/api.js";
 import { ask, whyField } from "../parts/dialogs.js";
 import { button, callout, card, empty, figureOf, h, icon, put } from "../parts/dom.js";
 import { currentStatus } from "../parts/status.js";
-import { counted, figure, percent } from "../parts/words.js";
+import { counted, figure, percent, plain } from "../parts/words.js";
 import { undo } from "../screens/model.js";
 import { trialFigures } from "./check.js";
 
@@ -47,6 +47,7 @@ export default function golive(work, leaving) {
         h("li", zones.length ? `Zones: ${[...new Set(zones.map((each) => each.name))].join(", ")}.` : "No zones: the whole image is inspected alike."),
         fit.lessons > 0 && h("li", `It has ${counted(fit.lessons, "lesson")}.`),
         model && h("li", `${trial.changed.length} of ${counted(trial.replayed, "recent verdict")} would change.`)),
+      fit.warnings.map((each) => callout("error", plain(each))),
       !caught.total && callout("error", "No defective part was tried, so nothing shows yet that it catches your defects."),
       caught.count < caught.total && callout("fail", `It passes ${caught.total - caught.count} of the ${counted(caught.total, "defective part")} that were tried.`),
       passing > 0 && callout("error", `${counted(passing, "recent reject")} would now pass. Look at them under Check.`),
