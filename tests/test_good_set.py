@@ -72,14 +72,16 @@ def test_parts_that_were_photographed_twice_do_not_lower_the_threshold():
     def shot(part, place):
         blots = np.random.default_rng(part).normal(130, 45, (16, 18)).clip(0, 255).astype(np.uint8)
         surface = cv2.resize(blots, (126, 112), interpolation=cv2.INTER_CUBIC)[:, place:][:, :112]
-        return cv2.addWeighted(np.dstack([surface] * 3), 0.8, weave(part + place, 112, 112), 0.2, 0)
+        return cv2.addWeighted(
+            np.dstack([surface] * 3), 0.8, weave(part + 100 * place, 112, 112), 0.2, 0
+        )
 
     once = Detector.fit([shot(part, 0) for part in range(12)], short_side=112)
     twice = Detector.fit([shot(p, place) for place in (0, 14) for p in range(12)], short_side=112)
     assert once.model.good_set.photographed_again <= 3
     assert twice.model.good_set.distinct == 24
     assert twice.model.good_set.photographed_again >= 20
-    new = np.median([twice.predict(shot(part, 0)).score for part in range(20, 28)])
+    new = np.median([twice.predict(shot(part, 0)).score for part in range(30, 50)])
     assert np.median(twice.model.good_set.scores) == pytest.approx(new, rel=0.12)
 
 
@@ -94,7 +96,8 @@ def test_two_products_in_one_folder_are_named_and_each_keeps_its_sensitivity(det
     assert fitted.model.groups.sizes == (7, 7)
     assert any("fit them apart" in line for line in describe(fitted.model))
     usual = [fitted.predict(each).score / fitted.threshold for each in (good_files[9], panel(9))]
-    assert usual == pytest.approx([0.8, 0.8], abs=0.25)
+    assert max(usual) < min(1, 1.4 * min(usual))
+    assert max(fitted.model.groups.gains) > 1.4
     assert fitted.predict(marked(panel(9), 112, 112, 4, (90, 90, 90))).reason == "defect"
 
 

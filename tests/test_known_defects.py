@@ -37,9 +37,9 @@ def knowing(detector):
 def test_a_few_examples_catch_faint_defects_like_them_and_reject_no_more(
     detector, parts, with_masks
 ):
-    examples = [spoiled("rust", seed, 0.08)[0] for seed in range(4)]
+    examples = [spoiled("rust", seed, 0.065)[0] for seed in range(4)]
     taught = (
-        taught_with(detector, "rust", range(4), 0.08)
+        taught_with(detector, "rust", range(4), 0.065)
         if with_masks
         else detector.teach(bad=examples)
     )

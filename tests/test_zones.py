@@ -27,7 +27,8 @@ def test_a_defect_is_named_by_the_zone_that_rides_on_the_part(located):
     zoned = located.with_zones(drawn(arm(), HEAD), lever(30))
     found = zoned.predict(lever(31, *POSE, mark=30))
     assert [region.zone for region in found.regions] == ["arm"]
-    assert [each.score > each.threshold for each in found.zones.values()] == [True, False]
+    on_arm, on_head = (each.score / each.threshold for each in found.zones.values())
+    assert on_arm > max(1, 2 * on_head)
     assert found.to_dict()["zones"]["arm"]["score"] == found.zones["arm"].score
     assert cv2.pointPolygonTest(dict(zoned.zone_outlines(found))["arm"], (104, 88), False) > 0
     assert zoned.predict(marked(lever(32), 190, 30, 9)).regions[0].zone is None
@@ -44,8 +45,8 @@ def test_the_zones_share_the_false_reject_rate(located):
 @pytest.mark.parametrize("lenient", ["threshold=0.9", "a flank, min_area = 2500"])
 def test_a_lenient_zone_passes_what_fails_elsewhere(located, lenient):
     zoned = located.with_zones(drawn(arm(lenient)), lever(30))
-    assert not located.predict(lever(31, *POSE, mark=38)).passed
-    assert zoned.predict(lever(31, *POSE, mark=38)).passed
+    spotted = marked(lever(31, *POSE), 104, 72, 3, (160, 110, 50))
+    assert (located.predict(spotted).passed, zoned.predict(spotted).passed) == (False, True)
     assert not zoned.predict(marked(lever(31, *POSE), 118, 160, 6)).passed
 
 

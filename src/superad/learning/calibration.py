@@ -123,7 +123,8 @@ class HeldOut:
                 view.encoded.framing,
             )
             scores.append(combine(views.recipe.scoring, self.terms, maps, framing, 0).score)
-        return float(np.clip(np.quantile(scores or [0], play.accepted), usual, play.highest_floor))
+        needed = play.room * np.quantile(scores or [0], play.accepted)
+        return float(np.clip(needed, usual, play.highest_floor))
 
     def scores(self) -> dict[int, float]:
         return {image: float(self.result(image).score) for image in self._maps}

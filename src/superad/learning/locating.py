@@ -61,7 +61,8 @@ def with_locator(
         assert play
         at = number % len(layouts)
         layout = layouts[at]
-        matrix = motion(play, layout.working, number)
+        # These are not the motions that the threshold is tried on, which the probe must not know.
+        matrix = motion(play, layout.working, play.images + number)
         overviews.append(_overview(camera, engine, layout, moved(pictures[at], matrix)))
         part = moved(cv2.resize(255 * shares[at], layout.working[::-1]).astype(np.uint8), matrix)
         shares.append(ops.block_mean(part / np.float32(255), layout.patch_size))

@@ -157,8 +157,20 @@ class Views:
         image = self.good.read(shot.image)
         if shot.variation == "moved" and self.recipe.play:
             matrix = motion(self.recipe.play, self.good.shapes[shot.image], shot.number)
-            return self.camera.view(self.engine, moved(image, matrix)), 0
+            return self._misplaced(moved(image, matrix), shot.number), 0
         return self.camera.view(self.engine, image), pixels_fingerprint(image)
+
+    def _misplaced(self, image: Pixels, number: int) -> View:
+        """The view of a locator that errs a little, as it may where good images never lay."""
+        view, play = self.camera.view(self.engine, image), self.recipe.play
+        if not (play and isinstance(view.framing, PartFraming)):
+            return view
+        values = view.framing.placement.values.copy()
+        values[:2] += (
+            np.random.default_rng(number).uniform(-1, 1, 2) * play.slip * view.framing.main.cell
+        )
+        slipped = self.camera.view(self.engine, image, None, Placement(values))
+        return dataclasses.replace(slipped, overview=view.overview)
 
     def _encode(self, shot: Shot, view: View, fingerprint: int) -> list[NDArray[Any]]:
         encoded = encode(self.engine, self.recipe, view)

@@ -55,8 +55,12 @@ def combine(
     )
     if zones is None:
         return Scores(by_zone[0], lowered, rise, by_zone)
-    score = xp.max(by_zone * np.array(zones.gains, np.float32))
-    return Scores(score, lowered * zones.patch_gains(framing), rise, by_zone)
+    gains = np.array(zones.gains, np.float32)
+    score = xp.max(by_zone * gains)
+    # A zone that fails must not be outshone by ordinary patches of one that does not.
+    shown = xp.minimum(1.2 * by_zone * gains / (score + 1e-9), 1.0) * gains
+    members = np.array(zones.members(framing), np.float32)
+    return Scores(score, lowered * xp.max(shown[:, None] * members, axis=0), rise, by_zone)
 
 
 def zone_scores(

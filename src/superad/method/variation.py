@@ -30,9 +30,12 @@ class PlayRecipe(Parameters, frozen=True):
     shift: Share
     degrees: NotNegative
     """A frame moves by up to this share of its sides, and turns by up to this angle."""
+    slip: NotNegative
+    """The close-up of a moved part is also off by up to this many patches."""
     accepted: Share
-    """The threshold is at least this quantile of the moved images' held-out scores. That matters
-    only for parts so alike that their own scores say nothing about play."""
+    room: Positive
+    """The threshold is at least `room` times this quantile of the moved images' held-out scores.
+    That matters only for parts so alike that their own scores say nothing about play."""
     highest_floor: NotNegative
     """Play never raises the threshold above this, which is below the scores of most defects."""
 

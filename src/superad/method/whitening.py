@@ -15,8 +15,9 @@ class WhiteningRecipe(Parameters, frozen=True):
     """Each direction is divided by its variance to this power. 0.5 would whiten fully."""
     floor: Positive
     few_images: Positive
-    """Variances count as at least floor + few_images / images of their mean, since few images say
-    little about the rare directions."""
+    few_patches: Positive
+    """Variances count as at least `floor` of their mean. The other two add to that for a small
+    set of good images, which says little about the rare directions."""
     images: Count
     patches: Count
     """This many patches are taken from each of this many images, and as many in other light."""
@@ -26,5 +27,7 @@ def whitening_matrix(recipe: WhiteningRecipe, residuals: Floats, images: int) ->
     """From (layers, patches, width) differences of good patches to (layers, width, width)."""
     variances, directions = np.linalg.eigh(residuals.mT @ residuals)
     relative = variances.clip(0) / (variances.mean(axis=1, keepdims=True) + 1e-12)
-    scales = (relative + recipe.floor + recipe.few_images / images) ** -recipe.power
+    # Few patches would have their own chance directions damped, and score too low when held out.
+    scarcity = recipe.few_patches * (residuals.shape[2] / residuals.shape[1]) ** 2
+    scales = (relative + recipe.floor + recipe.few_images / images + scarcity) ** -recipe.power
     return np.asarray(directions * scales[:, None] @ directions.mT, np.float32)

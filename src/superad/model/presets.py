@@ -85,7 +85,9 @@ DEFAULT = Recipe(
         missing_below=0.25,
         most_cut_off=0.01,
     ),
-    whitening=WhiteningRecipe(power=0.25, floor=0.02, few_images=1.0, images=14, patches=300),
+    whitening=WhiteningRecipe(
+        power=0.25, floor=0.02, few_images=1.0, few_patches=8.0, images=14, patches=300
+    ),
     sampling=Sampling(
         entries=9_000,
         relit_entries=3_000,
@@ -96,7 +98,9 @@ DEFAULT = Recipe(
         turned_images=16,
     ),
     lighting=LightingRecipe(images=24, exposure=0.4, unevenness=0.13, glare=0.15, most_glare=0.4),
-    play=PlayRecipe(images=24, shift=0.05, degrees=5.0, accepted=0.9, highest_floor=0.14),
+    play=PlayRecipe(
+        images=24, shift=0.05, degrees=5.0, slip=0.3, accepted=0.9, room=1.25, highest_floor=0.125
+    ),
     foreground=ForegroundRecipe(projection_above=1.0, kernel=3),
     terms=(
         BankDistanceRecipe(
@@ -181,8 +185,8 @@ DEFAULT = Recipe(
     audit=AuditRecipe(
         removes=True,
         fewest_images=6,
-        spreads=3.0,
-        factors=(1.5, 2.5),
+        spreads=2.5,
+        factors=(1.3, 2.5),
         variant_rise=3.0,
         rounds=3,
         rescored=24,
