@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from superad.support.arrays import Doubles, Floats, Pixels, Shape
-from superad.support.records import NotNegative, Parameters, Share
+from superad.support.records import NotNegative, Parameters, Positive, Share
 
 # Multiples of these numbers spread evenly between 0 and 1, and independently of each other.
 _EVEN_STEPS = np.array([0.618, 0.4142, 0.7321])
