@@ -214,7 +214,7 @@ def test_a_lesson_takes_the_room_of_what_it_adds_and_gives_the_same_model(kit, t
     assert len(detector.model.bank) > len(kit.detector.model.bank)
     detector.save(whole := tmp_path / "whole.superad")
     sizes = {path.name: path.stat().st_size for path in (tmp_path / "models").iterdir()}
-    assert sum(sizes.values()) - sizes[first] < 1.2 * (whole.stat().st_size - sizes[first]) + 50_000
+    assert sum(sizes.values()) - sizes[first] < 1.2 * (whole.stat().st_size - sizes[first]) + 20_000
     joined = files.read(file)
     assert joined.id == replace(joined).id == read_model(whole).id  # A copy hashes its content.
     assert np.array_equal(joined.bank.vectors, detector.model.bank.vectors)

@@ -6,6 +6,8 @@ hold them. No file is changed or removed once a version names it.
 """
 
 import hashlib
+import json
+import zlib
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
@@ -24,6 +26,8 @@ from superad.support.atomic import sync_folder
 from superad.support.records import Tensors, from_stored, to_stored
 
 WHOLE, DIFFERENCE = ".superad", ".difference"
+# Each difference repeats the JSON, which grows with the lessons, so that is kept compressed.
+_DESCRIPTION = "description"
 
 
 class _Joined(msgspec.Struct, array_like=True):
@@ -45,7 +49,9 @@ class ModelFiles:
         file = model.id + (DIFFERENCE if parent else WHOLE)
         if not (path := self._folder / file).exists():
             if parent:
-                write_container(path, *_difference(model, file, self._tensors_of(parent)))
+                description, added = _difference(model, file, self._tensors_of(parent))
+                packed = np.frombuffer(zlib.compress(json.dumps(description).encode()), np.uint8)
+                write_container(path, {}, added | {_DESCRIPTION: packed})
             else:
                 write_model(path, model)
         sync_folder(self._folder)
@@ -56,8 +62,9 @@ class ModelFiles:
         if file.endswith(WHOLE):
             return read_model(self._folder / file)
         container = cache(lambda name: read_container(self._folder / name))
-        version, description, _ = container(file)
+        version, _, own = container(file)
         try:
+            description = _unpacked(own)
             tensors = {
                 name: np.concatenate([container(f)[2][n] for f, n in each.pieces], each.axis)
                 for name, each in _listed(description.pop("tensors")).items()
@@ -68,9 +75,9 @@ class ModelFiles:
             raise ModelFileError(f"{self._folder / file} is damaged: {error}.") from error
 
     def _tensors_of(self, file: str) -> list[_Joined]:
-        _, description, tensors = read_container(self._folder / file)
+        _, _, tensors = read_container(self._folder / file)
         if file.endswith(DIFFERENCE):
-            return [*_listed(description["tensors"]).values()]
+            return [*_listed(_unpacked(tensors)["tensors"]).values()]
         return [_Joined(_digest(t), t.shape, 0, [(file, name)]) for name, t in tensors.items()]
 
 
@@ -104,6 +111,10 @@ def _start_of(
             if _digest(np.split(tensor, [length], axis)[0]) == each.digest:
                 return axis, length, each.pieces
     return 0, 0, []
+
+
+def _unpacked(tensors: Tensors) -> Any:
+    return json.loads(zlib.decompress(tensors[_DESCRIPTION].tobytes()))
 
 
 def _listed(stored: object) -> dict[str, _Joined]:
