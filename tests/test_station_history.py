@@ -6,6 +6,7 @@ import pytest
 from serving import quick_station
 
 from superad.station import history
+from superad.station.places import place_on_part
 
 
 @pytest.fixture
@@ -36,6 +37,16 @@ def test_decisions_feed_the_queue_the_search_and_the_sums_but_no_model(client, k
     assert found(review=True) == [4, 2]
     assert [each["action"] for each in client.log()[-4:]] == ["review"] * 4
     assert len(client.get("/api/versions").json()) == 1
+
+
+def test_a_place_on_the_part_is_the_same_however_the_part_lies():
+    upright, turned = (
+        [(10, 0), (30, 0), (30, 80), (10, 80)],
+        [(90, 10), (90, 30), (10, 30), (10, 10)],
+    )
+    assert place_on_part((15, 20), upright, (100, 100)) == (0.25, 0.25)
+    assert place_on_part((70, 15), turned, (100, 100)) == (0.25, 0.25)
+    assert place_on_part((50, 25), None, (200, 100)) == (0.25, 0.25)
 
 
 def test_hours_and_shifts_are_local_even_when_the_clocks_go_back(client):

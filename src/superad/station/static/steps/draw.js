@@ -1,5 +1,6 @@
 // Step 2: zones on one good image. The fit starts meanwhile, because it is what finds the part.
 import { address, get, latestOnly } from "../parts/api.js";
+import { ask } from "../parts/dialogs.js";
 import { button, callout, card, empty, field, fill, h, icon, numberIn, put } from "../parts/dom.js";
 import { Drawing } from "../parts/drawing.js";
 import { Viewer, polygon } from "../parts/viewer.js";
@@ -22,7 +23,9 @@ export default function draw(work, leaving) {
   const [tools, hint, list, details, found] = [h(".tabs.gap"), h("p.soft.small"), h("ul.zones"), h(".stack"), h("")];
   // Progress is shown beside the picture, which must not change its size under a finger.
   const jobSlot = h("");
-  const another = button("", [icon("image"), "Another image"], () => {
+  const another = button("", [icon("image"), "Another image"], async () => {
+    const body = h("p", "The zones keep their place in the frame. If the part lies otherwise there, move them onto it again.");
+    if (drawing.shapes.length && !(await ask({ title: "Draw on another image", body, verb: "Go on" }))) return;
     const good = goodImages(work.draft);
     image = good[(good.findIndex(({ id }) => id === image.id) + 1) % good.length];
     update(work.draft);
