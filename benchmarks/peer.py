@@ -23,7 +23,7 @@ class Peer:
     def fit(self, name, images, side=None):
         kind = {"PatchCore": Patchcore, "AnomalyDINO": AnomalyDINO}[name]
         self.transform = kind.configure_pre_processor(side and (side, side)).transform
-        self.model = kind().model.train()
+        self.model, self.compiled = kind().model.train(), None
         for path in images:
             self.model(self.transform(read_image(path, as_tensor=True))[None])
         if name == "PatchCore":
@@ -33,9 +33,14 @@ class Peer:
         self.model.eval()
 
     def predict(self, image, output):
-        found = self.model(self.transform(read_image(image, as_tensor=True))[None])
-        np.save(output, found.anomaly_map[0, 0].numpy())
-        return found.pred_score.item()
+        batch = self.transform(read_image(image, as_tensor=True))[None]
+        if self.compiled:
+            score, anomaly_map = self.compiled(batch.numpy()).to_tuple()[:2]
+        else:
+            found = self.model(batch)
+            score, anomaly_map = found.pred_score.numpy(), found.anomaly_map.numpy()
+        np.save(output, anomaly_map[0, 0])
+        return score.item()
 
     def convert(self, side):
         with tempfile.TemporaryDirectory() as folder:
