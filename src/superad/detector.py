@@ -270,6 +270,10 @@ class Detector:
         self, defects: Selection, kind: str | None, progress: Progress | None
     ) -> "Detector":
         """The defects that are given at fit also place the mask's level, and never stop the fit."""
+        if self.threshold is None:
+            good = self.model.good_set
+            notes = ("The defects were not taught: one good image is too few.", *good.notes)
+            return self._with(replace(self.model, good_set=replace(good, notes=notes)))
         lessons, teaching = (
             defect_lessons(defects, self.read, kind, {}),
             Teaching(self.scorer, progress),
@@ -286,8 +290,9 @@ class Detector:
         return self._after(teaching)
 
     def _with_zones(self, drawn: DrawnZones | None, image: ImageSource | None) -> "Detector":
-        teaching, pixels = Teaching(self.scorer, None), None if image is None else self.read(image)
-        teaching.become(relearned(with_zones(self.scorer, drawn, pixels))[0])
+        zoned = with_zones(self.scorer, drawn, None if image is None else self.read(image))
+        teaching = Teaching(self.scorer, None)
+        teaching.become(relearned(zoned)[0])
         teaching.replay("That change of the zones", everything=True)
         return self._after(teaching)
 

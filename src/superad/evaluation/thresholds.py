@@ -107,7 +107,7 @@ def check_promise(model: Model, threshold: float | None, measured: Rate) -> Prom
     if threshold is None or not len(scores):
         finding = "The model makes no promise about false rejects."
         return Promise(expected=None, contradicted=False, finding=finding)
-    if threshold == threshold_at(model, model.settings.false_reject_rate):
+    if model.is_calibrated(threshold):
         expected = expected_rejects(model)
     else:  # A new image is as likely to take any rank among the held-out ones.
         expected = (int((scores > threshold).sum()) + 1) / (len(scores) + 1)

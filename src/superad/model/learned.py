@@ -1,6 +1,7 @@
 """All that fit learns. A model never changes: teaching makes a new one."""
 
 import json
+import math
 from functools import cached_property
 from typing import Annotated, Literal, Self, TypeAlias
 
@@ -242,6 +243,10 @@ class Model(Record, frozen=True):
         good, rate = self.good_set, rate or self.settings.false_reject_rate
         scores = good.scores if scores is None else scores
         return good.raised_for_play * threshold_for(self.recipe.tail, scores, rate)
+
+    def is_calibrated(self, threshold: float) -> bool:
+        """Whether this is that threshold. Zones and lessons may have rounded it differently."""
+        return math.isclose(threshold, self.calibrated_threshold(), rel_tol=1e-4)
 
     @property
     def has_min_area(self) -> bool:

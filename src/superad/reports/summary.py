@@ -78,7 +78,7 @@ def promise(model: Model) -> str:
     scores, start = good.scores, f"The threshold is {model.threshold:.4g}."
     if not len(scores):
         return start
-    if not math.isclose(model.threshold, model.calibrated_threshold(), rel_tol=1e-4):
+    if not model.is_calibrated(model.threshold):
         rejected = int((scores > model.threshold).sum())
         return f"{start} It was moved, and rejects {rejected} of the {len(scores)} good images."
     text = (
@@ -118,8 +118,8 @@ def audit_lines(model: Model) -> list[str]:
         )
     if good.photographed_again:
         lines.append(
-            f"{good.photographed_again} images seem to show a part that another shows too. Each "
-            "was scored without that other, so that the threshold holds for new parts."
+            f"{good.photographed_again} image(s) are matched mostly by one other, as when a part "
+            "is photographed twice. Each was scored without that other."
         )
     if groups := model.groups:
         listed = (f"{n} like {name}" for n, name in zip(groups.sizes, groups.examples, strict=True))
