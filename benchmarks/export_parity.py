@@ -1,6 +1,7 @@
 """Exported files under ONNX Runtime against predict, on each category of one size.
 
-Usage: python benchmarks/export_parity.py DATA OUT [EVERY [CATEGORY...]], after: superad benchmark DATA -o OUT
+Usage: python benchmarks/export_parity.py DATA OUT [EVERY [CATEGORY...]]
+After: superad benchmark DATA -o OUT
 """
 
 import sys

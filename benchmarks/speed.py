@@ -56,9 +56,7 @@ with peer(sys.argv[2]) as call:
         openvino=lambda path: call("time", path, "openvino"),
         default=lambda path: seconds(default.predict, path),
     )
-print(
-    f"Default recipe against anomalib on openvino: {taken['openvino'] / taken['default']:.2f} times as fast"
-)
+print(f"Default recipe against openvino: {taken['openvino'] / taken['default']:.2f} times as fast")
 for name in ("torch", "openvino"):
     print(
         f"Paper recipe against anomalib on {name}: {taken[name] / taken['paper']:.2f} times as fast"
