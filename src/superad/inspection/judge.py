@@ -17,7 +17,6 @@ from superad.method.frames import BRIGHTNESS, SHARPNESS, Fault, first_fault
 from superad.method.locating.locator import Placement
 from superad.method.outlines import mask_levels, sharpen
 from superad.method.regions import Blob, fill_closed, find_blobs, tidied, without_specks
-from superad.method.scoring import combine
 from superad.method.zones import Zone
 from superad.model.learned import Model
 from superad.prediction import Box, Pose, Prediction, Reason, Region, Verdict, ZoneResult
@@ -191,10 +190,7 @@ def _defect_mask(drawing: Drawing, threshold: float) -> Mask:
         specks = ops.box_max(cells_touched(highest, grid).astype(np.float32), 3)[rows, columns] > 0
         if not (rest & specks).any() or not (rest := rest & ~specks).any():
             break
-        maps = measurement.term_maps * rest
-        scores = combine(
-            model.recipe.scoring, model.terms, maps, framing, model.usual_distance, model.zones
-        )
+        scores = model.combine(measurement.term_maps * rest, framing)
         if not exceeds(scores.score, threshold):
             break
         again = replace(measurement, strays=None, **scores._asdict())

@@ -18,7 +18,6 @@ from superad.method.frames import frame_statistics
 from superad.method.framing import Framing, PartFraming
 from superad.method.locating.locator import Placement
 from superad.method.outlines import guide_of
-from superad.method.scoring import combine
 from superad.method.terms.interface import Evidence, Term
 from superad.model.learned import Model, Picture
 from superad.model.recipe import Recipe
@@ -162,9 +161,7 @@ class Scorer:
         xp, maps = ops.namespace(evidence.distances), term_maps(model.terms, evidence)
         if model.groups:
             maps = maps * model.groups.gain_of(encoded.features.class_token)
-        scores = combine(
-            model.recipe.scoring, model.terms, maps, framing, model.usual_distance, model.zones
-        )
+        scores = model.combine(maps, framing)
         if encoded.strays is not None:  # A mean over the highest patches must not dilute them.
             scores = scores._replace(score=xp.maximum(scores.score, xp.max(encoded.strays)))
         is_located, known = isinstance(framing, PartFraming), model.known_defects

@@ -41,13 +41,20 @@ def combine(
     framing: Framing,
     usual_distance: float,
     zones: Zones | None = None,
+    high_score: float = 0.0,
 ) -> Scores:
-    """`term_maps` are (terms, patches), before the gains. The highest term sets the score."""
+    """`term_maps` are (terms, patches), before the gains. The highest term sets the score.
+
+    A guard's map is wide and smooth, so it fades in only around the `high_score` of good images.
+    """
     xp = ops.namespace(term_maps)
     maps = [term.gain * term_maps[index, ...] for index, term in enumerate(terms)]
     rise = xp.maximum(main_quantile(maps[0], framing, 0.5) - usual_distance, 0.0)
     merged = xp.zeros_like(maps[0])
     for term, each in zip(terms, maps, strict=True):
+        if term.recipe.tolerance is not None and high_score:
+            start = recipe.guard_share
+            each = each * xp.clip((each / high_score - start) / (2 - 2 * start + 1e-9), 0.0, 1.0)
         merged = merged + term.recipe.map_share * xp.maximum(each - merged, 0.0)
     lowered = xp.maximum(merged - recipe.rise_removed * rise, 0.0)
     by_zone = zone_scores(

@@ -15,9 +15,11 @@ from superad.imaging.masks import read_mask
 from superad.imaging.window import Window
 from superad.method.bank import Bank
 from superad.method.frames import FrameLimits
+from superad.method.framing import Framing
 from superad.method.geometry import Geometry
 from superad.method.groups import Groups
 from superad.method.locating.locator import Locator
+from superad.method.scoring import Scores, combine
 from superad.method.terms.colour import Colour
 from superad.method.terms.known_defects import HighPatches, KnownDefects
 from superad.method.thresholds import threshold_for
@@ -26,7 +28,7 @@ from superad.model.container import checksum
 from superad.model.recipe import AnyTerm, Recipe
 from superad.prediction import Box, Reason
 from superad.settings import Settings
-from superad.support.arrays import Floats, Halves, Ints, Mask, Pixels
+from superad.support.arrays import Floats, Halves, Ints, Mask, Pixels, Tensor
 from superad.support.fingerprint import pixels_fingerprint
 from superad.support.records import (
     Content,
@@ -243,6 +245,16 @@ class Model(Record, frozen=True):
         good, rate = self.good_set, rate or self.settings.false_reject_rate
         scores = good.scores if scores is None else scores
         return good.raised_for_play * threshold_for(self.recipe.tail, scores, rate)
+
+    def combine(self, term_maps: Tensor, framing: Framing) -> Scores:
+        """An image's scores from its terms' maps."""
+        scoring, usual = self.recipe.scoring, self.usual_distance
+        return combine(scoring, self.terms, term_maps, framing, usual, self.zones, self._high_score)
+
+    @cached_property
+    def _high_score(self) -> float:
+        scores, share = self.good_set.fitted_scores, self.recipe.scoring.matched_quantile
+        return float(np.quantile(scores, share)) if len(scores) else 0.0
 
     def is_calibrated(self, threshold: float) -> bool:
         """Whether this is that threshold. Zones and lessons may have rounded it differently."""
