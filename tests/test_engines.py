@@ -90,6 +90,18 @@ def test_a_search_is_exact_where_a_score_is_made_and_never_too_near(device, shar
     assert np.abs(found - true).max() < 1e-5
 
 
+def test_a_query_that_counts_for_nothing_still_gets_a_finite_distance():
+    engine, random = (
+        open_engine(find_backbone("small"), PAPER.encoding, Runtime()),
+        np.random.default_rng(0),
+    )
+    queries, bank = (unit(random.normal(size=(2, count, 48))) for count in (400, 4500))
+    weights, barred = np.arange(400) < 200, random.random(4500) < 0.999
+    index = engine.index(bank)
+    matches = engine.nearest(engine.place(queries), index, 3, barred, lambda x: x[0] * weights)
+    assert np.isfinite(matches.distances).all()
+
+
 def test_the_clusters_change_a_real_map_by_under_one_per_cent(detector, rusty):
     engine, bank = detector.engine, detector.model.bank.vectors
     queries = detector.scorer.search(

@@ -106,9 +106,14 @@ def search(
     if count > at_once:
         for part in _blocks(count):
             look_up(Clusters.likely, part)
-    ranked = rank or (lambda each: each.mean(axis=0))
-    # A query that has met nothing yet is far, but must not make its rank NaN.
-    while not is_exact[(farthest := np.argsort(-ranked(distances.clip(max=1e9))))[:needed]].all():
+
+    def farthest_first() -> Ints:
+        """A query that has met only barred entries comes first, whatever its rank would be."""
+        finite = distances.clip(max=1e9)
+        ranks = rank(finite) if rank else finite.mean(axis=0)
+        return np.argsort(-np.where(np.isinf(distances).any(axis=0) & ~is_exact, np.inf, ranks))
+
+    while not is_exact[(farthest := farthest_first())[:needed]].all():
         checked = farthest[~is_exact[farthest]][:at_once]
         look_up(Clusters.exact, checked)
         is_exact[checked], at_once = True, min(2 * at_once, BLOCK)
