@@ -57,7 +57,7 @@ class Drawing:
             return np.asarray(self.mask(threshold))
         highest = recipe.highest_share * fine.max()
         excess = fine - ops.resize(np.minimum(self._levels(threshold), highest), fine.shape)
-        seeds = fine >= min(recipe.tidying.seed * self._base_level(threshold), highest)
+        seeds = fine >= min(recipe.tidying.seed * threshold, highest)
         tidy, least = tidied(excess >= 0, seeds, recipe.tidying.closing), 0.02 * highest
         # Enlarging the excess, not the mask, keeps the outline smooth.
         excess = np.where(tidy, np.maximum(excess, least), np.minimum(excess, -least))
@@ -65,14 +65,11 @@ class Drawing:
         is_empty = not (mask if self.roi is None else mask & self.roi).any()
         return np.asarray(self.mask(threshold) if is_empty else mask)
 
-    def _base_level(self, threshold: float) -> float:
-        return self.model.mask_level or threshold
-
     def _levels(self, threshold: float) -> Tensor:
         model, measurement = self.model, self.measurement
         return model.mask_gain * mask_levels(
             model.recipe.mask.peaks,
-            self._base_level(threshold),
+            model.mask_level or threshold,
             self._fine,
             measurement.patch_scores,
             self.framing,

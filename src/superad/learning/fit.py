@@ -161,7 +161,7 @@ def _sample(views: Views, image: int) -> Picture:
 def _mask_level(views: Views, held: HeldOut, trusted: list[int], threshold: float) -> float:
     recipe, values = views.recipe.mask, []
     if recipe.good_quantile is None:
-        return recipe.base_share * threshold
+        return held.usual_distance + recipe.base_share * threshold
     for image in spread(sorted(held.scores().keys() & set(trusted)), MASK_LEVEL_IMAGES):
         framing = views.framing(image)
         main = framing.main_grid(held.result(image).patch_scores)

@@ -53,14 +53,14 @@ class Tidying(Parameters, frozen=True):
     closing: Count
     """Gaps of up to twice this many cells of the fine map are bridged."""
     seed: Positive
-    """A region stays only if it somewhere reaches this multiple of the base level."""
+    """A region stays only if it somewhere reaches this multiple of the threshold."""
 
 
 class MaskRecipe(Parameters, frozen=True):
     good_quantile: Share | None
     base_share: Positive
-    """The base level is this multiple of that quantile of the held-out good patches, or else of the
-    threshold, which one odd good image cannot move."""
+    """The base level is this multiple of that quantile of the held-out good patches. Without a
+    quantile, it lies this share of the threshold above their median, which no odd image can move."""
     highest_share: Share
     """No level is above this share of the map's top, so a failed part always has a mark."""
     sharpening: Sharpening | None

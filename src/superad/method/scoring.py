@@ -10,7 +10,7 @@ from superad.method.framing import Framing
 from superad.method.terms.interface import Term
 from superad.method.zones import Zones
 from superad.support.arrays import Mask, Tensor
-from superad.support.records import Parameters, Share
+from superad.support.records import Parameters, Positive, Share
 
 
 class ScoringRecipe(Parameters, frozen=True):
@@ -19,6 +19,8 @@ class ScoringRecipe(Parameters, frozen=True):
     in spread, so matching medians would let a noisy one lift the threshold for all."""
     guard_share: Share
     """A guard's good scores are brought to only this share of that."""
+    guard_levels: tuple[Share, Positive]
+    """Its map fades in at the first of these multiples of the threshold, and ends at the second."""
     rise_removed: Share
     """If a whole image lies above good ones, this share of the rise is taken off its map, so that
     a local defect still stands out. The score keeps all of it."""
@@ -41,22 +43,24 @@ def combine(
     framing: Framing,
     usual_distance: float,
     zones: Zones | None = None,
-    high_score: float = 0.0,
+    threshold: float | None = None,
 ) -> Scores:
     """`term_maps` are (terms, patches), before the gains. The highest term sets the score.
 
-    A guard's map is wide and smooth, so it fades in only around the `high_score` of good images.
+    `threshold` is the fitted one, which sets how the guards are shown in the map.
     """
     xp = ops.namespace(term_maps)
     maps = [term.gain * term_maps[index, ...] for index, term in enumerate(terms)]
     rise = xp.maximum(main_quantile(maps[0], framing, 0.5) - usual_distance, 0.0)
     merged = xp.zeros_like(maps[0])
     for term, each in zip(terms, maps, strict=True):
-        if term.recipe.tolerance is not None and high_score:
-            start = recipe.guard_share
-            each = each * xp.clip((each / high_score - start) / (2 - 2 * start + 1e-9), 0.0, 1.0)
-        merged = merged + term.recipe.map_share * xp.maximum(each - merged, 0.0)
+        if term.recipe.tolerance is None:
+            merged = merged + term.recipe.map_share * xp.maximum(each - merged, 0.0)
     lowered = xp.maximum(merged - recipe.rise_removed * rise, 0.0)
+    for term, each in zip(terms, maps, strict=True):
+        if term.recipe.tolerance is not None:
+            shown = _guard_map(recipe, each, framing, threshold) if threshold else each
+            lowered = xp.maximum(lowered, term.recipe.map_share * shown)
     by_zone = zone_scores(
         terms, term_maps, framing, zones.members(framing) if zones else [framing.inspected]
     )
@@ -68,6 +72,15 @@ def combine(
     shown = xp.minimum(1.2 * by_zone * gains / (score + 1e-9), 1.0) * gains
     members = np.array(zones.members(framing), np.float32)
     return Scores(score, lowered * xp.max(shown[:, None] * members, axis=0), rise, by_zone)
+
+
+def _guard_map(recipe: ScoringRecipe, values: Tensor, framing: Framing, threshold: float) -> Tensor:
+    """A guard's map is wide and smooth, and would outshine the faint defects beside it. So it is
+    narrowed by a patch all round, and shown only between two levels."""
+    xp, (low, high) = ops.namespace(values), recipe.guard_levels
+    narrowed = framing.padded(-ops.box_max(-framing.main_grid(values), 3)) / threshold
+    fade = xp.clip(2 * (narrowed - low) / (high - low), 0.0, 1.0)
+    return threshold * xp.minimum(narrowed * fade, high)
 
 
 def zone_scores(

@@ -249,12 +249,14 @@ class Model(Record, frozen=True):
     def combine(self, term_maps: Tensor, framing: Framing) -> Scores:
         """An image's scores from its terms' maps."""
         scoring, usual = self.recipe.scoring, self.usual_distance
-        return combine(scoring, self.terms, term_maps, framing, usual, self.zones, self._high_score)
+        return combine(
+            scoring, self.terms, term_maps, framing, usual, self.zones, self._fitted_threshold
+        )
 
     @cached_property
-    def _high_score(self) -> float:
-        scores, share = self.good_set.fitted_scores, self.recipe.scoring.matched_quantile
-        return float(np.quantile(scores, share)) if len(scores) else 0.0
+    def _fitted_threshold(self) -> float | None:
+        scores = self.good_set.fitted_scores
+        return self.calibrated_threshold(scores=scores) if len(scores) else None
 
     def is_calibrated(self, threshold: float) -> bool:
         """Whether this is that threshold. Zones and lessons may have rounded it differently."""

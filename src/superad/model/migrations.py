@@ -90,7 +90,8 @@ def _format_2_default(scoring: Json) -> Json:
                 "power": 0.7, "damping": 8.0, "level_quantile": 0.5, "level_power": 0.0,
             },
         ],
-        "scoring": {"matched_quantile": 0.9, "rise_removed": 0.8, "guard_share": 1.0},
+        "scoring": {"matched_quantile": 0.9, "rise_removed": 0.8, "guard_share": 1.0,
+                    "guard_levels": [0.0, 1.0]},
         "frames": {
             "rejects": True, "darkest": 0.4, "brightest": 2.5, "softest": 0.4, "white_above": 249.9,
             "most_clipped": 2 / 3, "glaring": 1.45, "more_clipped": 0.1, "detail_boxes": [3, 7],
@@ -99,7 +100,7 @@ def _format_2_default(scoring: Json) -> Json:
         },
         "mask": {
             "good_quantile": 0.999, "base_share": 0.85, "highest_share": 0.9,
-            "tidying": {"closing": 2, "seed": 1.33},
+            "tidying": {"closing": 2, "seed": 1.0},
             "sharpening": {
                 "cells": 7, "guide_box": 29, "flat": 1e-4, "guided_share": 0.7, "spot_box": 3,
                 "surround_box": 15, "norm_box": 25, "noise": 1e-3, "most_salience": 3.0,

@@ -134,7 +134,9 @@ DEFAULT = Recipe(
         replace(_STAIN, aspect="hue", top_share=0.12, tolerance=0.08),
         replace(_STAIN, aspect="shade", top_share=0.12, tolerance=0.2),
     ),
-    scoring=ScoringRecipe(matched_quantile=0.9, guard_share=0.9, rise_removed=0.8),
+    scoring=ScoringRecipe(
+        matched_quantile=0.9, guard_share=0.9, guard_levels=(0.75, 1.12), rise_removed=0.8
+    ),
     frames=FrameRecipe(
         rejects=True,
         darkest=0.4,  # Ordinary lamps and exposures differ by a factor of up to about 2.
@@ -155,7 +157,7 @@ DEFAULT = Recipe(
     channels=ChannelRecipe(least_colour=4.0, swapped_below=0.35, grey_below=0.05),
     mask=MaskRecipe(
         good_quantile=None,
-        base_share=0.75,
+        base_share=0.41,
         highest_share=0.9,
         sharpening=Sharpening(
             cells=7,
@@ -178,7 +180,7 @@ DEFAULT = Recipe(
             lowest_share=0.3,
             rise_gain=0.0,
         ),
-        tidying=Tidying(closing=2, seed=1.33),
+        tidying=Tidying(closing=2, seed=1.0),
     ),
     twins=TwinRecipe(correlation=0.96, longest_burst=10, dominance=2.5),
     groups=GroupRecipe(apart=0.3, fewest_images=4, unequal_above=1.25),
