@@ -60,7 +60,7 @@ class MaskRecipe(Parameters, frozen=True):
     good_quantile: Share | None
     base_share: Positive
     """The base level is this multiple of that quantile of the held-out good patches. Without a
-    quantile, it lies this share of the threshold above their median, which no odd image can move."""
+    quantile, it lies this share of the threshold above their median."""
     highest_share: Share
     """No level is above this share of the map's top, so a failed part always has a mark."""
     sharpening: Sharpening | None
