@@ -112,7 +112,8 @@ class HeldOut:
     def threshold_with_play(self, trusted: Sequence[int], usual: float) -> float:
         """The usual threshold, or a higher one if ordinary play needs that."""
         views, play = self._views, self._views.recipe.play
-        if play is None or usual >= play.highest_floor:
+        rate = self._settings.false_reject_rate
+        if play is None or usual >= play.highest_floor or not play.matters_at(rate):
             return usual
         moved = varied_among(views, self._references, "moved")
         images = spread([i for i in moved if i in trusted and i in self._maps], PLAYED)
@@ -124,7 +125,15 @@ class HeldOut:
             )
             scores.append(combine(views.recipe.scoring, self.terms, maps, framing, 0).score)
         needed = play.room * np.quantile(scores or [0], play.accepted)
-        return float(np.clip(needed, usual, play.highest_floor))
+        threshold = float(np.clip(needed, usual, play.highest_floor))
+        # Play does not change colours, so the guards keep their limits.
+        self.terms = tuple(
+            term
+            if term.recipe.tolerance is None
+            else replace(term, gain=term.gain * threshold / usual)
+            for term in self.terms
+        )
+        return threshold
 
     def scores(self) -> dict[int, float]:
         return {image: float(self.result(image).score) for image in self._maps}

@@ -39,6 +39,10 @@ class PlayRecipe(Parameters, frozen=True):
     highest_floor: NotNegative
     """Play never raises the threshold above this, which is below the scores of most defects."""
 
+    def matters_at(self, false_reject_rate: float) -> bool:
+        """Whoever accepts more false rejects than play would cause wants the lower threshold."""
+        return false_reject_rate <= 1 - self.accepted + 1e-9
+
 
 def in_other_light(recipe: LightingRecipe, image: Pixels, light: int) -> Pixels:
     """Lights are numbered so that any run of them spreads evenly over the exposures."""

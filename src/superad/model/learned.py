@@ -244,7 +244,10 @@ class Model(Record, frozen=True):
         """The threshold that the good images give, at its own rate and scores unless others are."""
         good, rate = self.good_set, rate or self.settings.false_reject_rate
         scores = good.scores if scores is None else scores
-        return good.raised_for_play * threshold_for(self.recipe.tail, scores, rate)
+        is_raised = self.recipe.play and self.recipe.play.matters_at(rate)
+        return (good.raised_for_play if is_raised else 1) * threshold_for(
+            self.recipe.tail, scores, rate
+        )
 
     def combine(self, term_maps: Tensor, framing: Framing) -> Scores:
         """An image's scores from its terms' maps."""

@@ -4,7 +4,7 @@ import math
 
 from superad.inspection.measure import camera_of
 from superad.method.locating.locator import Placement
-from superad.method.thresholds import promised_rate
+from superad.method.thresholds import promised_rate, threshold_for
 from superad.model.learned import Lesson, Model
 
 NAMES_SHOWN = 10
@@ -85,7 +85,7 @@ def promise(model: Model) -> str:
         f"{start} Expect it to reject about {100 * expected_rejects(model):.2g}% of good parts "
         "like these."
     )
-    if good.raised_for_play > 1.05:
+    if model.threshold > 1.05 * threshold_for(model.recipe.tail, scores, asked):
         text += f" It was raised {good.raised_for_play:.2g} times, so that ordinary play passes."
     if (least := promised_rate(len(scores), asked)) > asked:
         text += (
