@@ -30,7 +30,8 @@ def assert_parity(detector, path, images):
         assert fail == mask.any()
         for each, margin in ((detector, ENGINE_MARGIN), (exact, 0.01)):
             expected = each.predict(image)
-            assert disagreement(score, expected.score, expected.threshold) < margin
+            if expected.reason in (None, "defect"):  # A faulty frame fails whatever its score.
+                assert disagreement(score, expected.score, expected.threshold) < margin
             is_close = abs(expected.score / expected.threshold - 1) < margin
             assert is_close or fail == (not expected.passed)
         # The CPU's search by clusters misses more in a frame that is like no good one.
@@ -107,7 +108,10 @@ def test_the_default_recipe_exports_with_its_verdict_whole(tmp_path, cli, detect
     onnx.checker.check_model(tmp_path / "m.onnx", full_check=True)
     assert [each.version for each in onnx.load(tmp_path / "m.onnx").opset_import] == [20]
     nodes = onnx.load(tmp_path / "m.onnx").graph.node
-    assert all(node.domain == "" and node.op_type not in ("If", "Loop") for node in nodes)
+    assert all(node.domain == "" and node.op_type != "Loop" for node in nodes)
+    # ndonnx guards reductions against empty arrays. A product in such a branch would be slow.
+    branches = [each.g for node in nodes if node.op_type == "If" for each in node.attribute]
+    assert not any(node.op_type == "MatMul" for branch in branches for node in branch.node)
     images = [detector.read(path) for path in (parts / "test").glob("*/*.png")]
     spoiled = [good * 0, good | 255, cv2.GaussianBlur(good, (0, 0), 5), marked(good, 112, 45)]
     spoiled.append(cv2.convertScaleAbs(good, alpha=2.2))

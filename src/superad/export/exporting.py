@@ -106,6 +106,8 @@ def _compare(detector: Detector, session: Any, name: str, image: NDArray[Any]) -
     expected, threshold = detector.predict(image), detector.threshold or 0
     score, fail = (each.item() for each in session.run(["score", "fail"], {"image": image}))
     difference = disagreement(score, expected.score, threshold)
+    if expected.reason not in (None, "defect"):
+        difference = 0  # A faulty frame fails whatever its score, which rests on chance matches.
     is_close = abs(expected.score - threshold) <= ENGINE_MARGIN * threshold
     if not difference <= ENGINE_MARGIN or (fail == expected.passed and not is_close):
         raise SuperADError(
