@@ -14,6 +14,8 @@ from superad.support.records import Parameters, Positive, Share
 
 ENGINE_MARGIN = 0.05
 """How far two engines' scores may differ, as `disagreement` measures it."""
+LOCATED_MARGIN = 0.15
+"""The same if the part is located, since each engine then cuts a slightly different close-up."""
 
 Vectors: TypeAlias = Any
 """(layers, count, width) unit vectors in an engine's own memory, which may be a GPU's."""

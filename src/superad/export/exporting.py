@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from superad.detector import Detector
-from superad.engines.interface import ENGINE_MARGIN, disagreement
+from superad.engines.interface import ENGINE_MARGIN, LOCATED_MARGIN, disagreement
 from superad.errors import SettingsError, SuperADError
 from superad.imaging.window import ABOVE, INVALID
 from superad.model.learned import Model
@@ -108,8 +108,9 @@ def _compare(detector: Detector, session: Any, name: str, image: NDArray[Any]) -
     difference = disagreement(score, expected.score, threshold)
     if expected.reason not in (None, "defect"):
         difference = 0  # A faulty frame fails whatever its score, which rests on chance matches.
-    is_close = abs(expected.score - threshold) <= ENGINE_MARGIN * threshold
-    if not difference <= ENGINE_MARGIN or (fail == expected.passed and not is_close):
+    margin = LOCATED_MARGIN if detector.model.locator else ENGINE_MARGIN
+    is_close = abs(expected.score - threshold) <= margin * threshold
+    if not difference <= margin or (fail == expected.passed and not is_close):
         raise SuperADError(
             f"The export disagrees with predict on {name}: score {score:.4g} and fail={fail}, "
             f"against {expected.score:.4g} and {expected.verdict}. No file was written."
