@@ -17,6 +17,7 @@ app = App(
     name="superad",
     help="Find defects in photographs of manufactured parts, from good parts alone.",
     default_parameter=Parameter(negative_iterable=()),
+    help_format="plaintext",  # Markdown would add a sixth to the time of --help.
     result_action="return_value",
     suppress_keyboard_interrupt=False,
 )
