@@ -38,7 +38,7 @@ COMMANDS: tuple[Callable[..., int | None], ...] = (
     research.check_submission,
 )
 for order, command in enumerate(COMMANDS):
-    app.command(command, sort_key=order)
+    app.command(command, sort_key=order, help_format="markdown")  # It rewraps their paragraphs.
 
 
 def run(arguments: Sequence[str]) -> int:

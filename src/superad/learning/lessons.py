@@ -180,14 +180,15 @@ class Teaching:
         """From what was kept of it: at least a good lesson's score, and at most a defect's."""
         if lesson.high is None:
             return lesson.score
-        term = self.model.known_defects
-        kept = [each for each in (lesson.high, lesson.examples) if each and term]
-        raised = [
-            term.score_of(each)
-            for each in kept
-            if term and len(each.values) >= term.recipe.top_patches
-        ]
-        return max([lesson.plain_score, *raised])
+        if (term := self.model.known_defects) is None:
+            return lesson.plain_score
+        examples = lesson.examples
+        kept = (
+            examples
+            if examples and len(examples.values) >= term.recipe.top_patches
+            else lesson.high
+        )
+        return max(lesson.plain_score, term.score_of(kept))
 
     def _sure_score(self, lesson: Lesson) -> float | None:
         if lesson.high is None or self.model.zones or self.model.settings.min_area:
