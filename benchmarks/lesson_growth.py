@@ -13,7 +13,7 @@ from superad import Detector
 from superad.demo.defects import DEFECTS
 from superad.demo.flange import Flange
 
-SIZE, count = 224, int((sys.argv[1:] or [200])[0])
+SIZE, count = 336, int((sys.argv[1:] or [200])[0])
 
 
 def part(seed, spoiled=True):
@@ -28,7 +28,7 @@ def in_turns(action, *detectors):
     return [median(each) for each in zip(*times, strict=True)]
 
 
-fitted = Detector.fit([part(seed, False) for seed in range(40)], short_side=SIZE)
+fitted = Detector.fit([part(seed, False) for seed in range(50)])
 ten = fitted.teach(bad=[part(seed) for seed in range(100, 110)])
 full = ten.teach(bad=[part(seed) for seed in range(110, 99 + count)])
 first, last = in_turns(lambda detector, image: detector.teach(bad=image), fitted, full)
