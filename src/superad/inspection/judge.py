@@ -67,9 +67,12 @@ class Drawing:
 
     def _levels(self, threshold: float) -> Tensor:
         model, measurement = self.model, self.measurement
+        base = model.mask_level or threshold
+        if model.recipe.mask.good_quantile is None and model.fitted_threshold:
+            base *= max(1, threshold / model.fitted_threshold)  # It rises with a raised threshold.
         return model.mask_gain * mask_levels(
             model.recipe.mask.peaks,
-            model.mask_level or threshold,
+            base,
             self._fine,
             measurement.patch_scores,
             self.framing,

@@ -253,11 +253,11 @@ class Model(Record, frozen=True):
         """An image's scores from its terms' maps."""
         scoring, usual = self.recipe.scoring, self.usual_distance
         return combine(
-            scoring, self.terms, term_maps, framing, usual, self.zones, self._fitted_threshold
+            scoring, self.terms, term_maps, framing, usual, self.zones, self.fitted_threshold
         )
 
     @cached_property
-    def _fitted_threshold(self) -> float | None:
+    def fitted_threshold(self) -> float | None:
         scores = self.good_set.fitted_scores
         return self.calibrated_threshold(scores=scores) if len(scores) else None
 
