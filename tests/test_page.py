@@ -219,6 +219,7 @@ def test_a_lesson_is_of_the_chosen_part_and_leaves_a_history_to_trust(browser, k
             screen.type("Kind of defect", "crack")
             screen.press("Outline the defect")
             screen.drag((20, 20), (40, 20), (40, 40), (20, 40))
+            screen.page.wait_for_timeout(450)  # The page ignores a key just after a part opens.
             screen.page.keyboard.press("d")
             screen.shows("Escape", ".title")
             assert "Pass" not in screen.at(".title").inner_text()
