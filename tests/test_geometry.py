@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from superad import ImageError
 from superad.imaging.masks import cells_touched
+from superad.method import ops
 from superad.method.geometry import Geometry
 from superad.method.layout import plan_layout
 from superad.model.presets import DEFAULT, PAPER
@@ -36,7 +37,7 @@ def test_a_mark_comes_back_where_it_was(height, width, scale, tiled, down, acros
     image[y, x] = 255
     tiles = layout.tiles(layout.to_working(image))[..., 0].astype(np.float32)
     patches = tiles.reshape(len(tiles), layout.tile[0], 14, layout.tile[1], 14).sum(axis=(2, 4))
-    back = layout.to_image(patches.ravel()[layout.kept()].reshape(layout.grid))
+    back = ops.resize(patches.ravel()[layout.kept()].reshape(layout.grid), layout.image)
     row, column = np.unravel_index(back.argmax(), back.shape)
     assert back.shape == (height, width)
     assert back[y, x] > 0

@@ -70,10 +70,6 @@ class Layout:
         """The (height, width, 3) image, or a stored copy of it, at the working size."""
         return ops.resize_photograph(image, self.working)
 
-    def to_image(self, values: Tensor) -> Tensor:
-        """Bring a map of any resolution that covers the grid to the image's own pixels."""
-        return ops.resize(values, self.image)
-
     def starts(self, axis: int) -> Ints:
         """The first patch of each tile along one axis."""
         length, side = self.grid[axis], self.tile[axis]
