@@ -31,7 +31,11 @@ with tempfile.TemporaryDirectory() as folder:
     model.save_pretrained(folder)
     engine = open_engine(find_backbone(folder), PAPER.encoding, Runtime(device=device))
 plain_bank = torch.nn.functional.normalize(torch.randn(4, 16 * patches, 1024), dim=-1)
-bank, plain_bank, model = engine.index(plain_bank.numpy()), plain_bank.to(place), model.to(place)
+bank, plain_bank, model = (
+    engine.index(plain_bank.numpy(), PAPER.search),
+    plain_bank.to(place),
+    model.to(place),
+)
 image = surface(0, 672, 798)[None]
 
 

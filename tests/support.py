@@ -100,6 +100,11 @@ def with_settings(detector, **settings):
     return detector.from_model(changed, **dataclasses.asdict(detector.runtime))
 
 
+def unquantised(detector, **runtime):
+    """With its network in floating point, where engines can agree to the last digits."""
+    return detector.from_model(replace(detector.model, quantisation=None), **runtime)
+
+
 def wait_for(condition, seconds=90):
     deadline = time.monotonic() + seconds
     while not (value := condition()):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 import transformers
-from support import weave
+from support import unquantised, weave
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from superad import Detector, EngineError, SettingsError
@@ -17,7 +17,7 @@ from superad.engines.interface import ENGINE_MARGIN, disagreement
 from superad.engines.openvino_import import import_openvino
 from superad.engines.positions import position_table
 from superad.engines.torch_engine import TorchEngine, safe_half
-from superad.model.presets import PAPER
+from superad.model.presets import DEFAULT, PAPER
 from superad.settings import Runtime
 
 NO_GPU = not torch.cuda.is_available()
@@ -72,15 +72,16 @@ def test_the_position_table_is_resampled_as_the_models_were_trained(grid, regist
 
 @pytest.mark.parametrize("device", ["cpu", "torch-cpu", CUDA])
 @pytest.mark.parametrize("share_barred", [0, 0.3, 0.999])
-def test_a_search_is_exact_where_a_score_is_made_and_never_too_near(device, share_barred):
-    """Random vectors form no clusters, so this is the CPU search's worst case."""
+@pytest.mark.parametrize("recipe", [PAPER, DEFAULT], ids=["by layer", "joint"])
+def test_a_search_is_exact_where_a_score_is_made_and_never_too_near(device, share_barred, recipe):
+    """Random vectors have no principal components, so this is the CPU search's worst case."""
     engine = open_engine(
         find_backbone("small"), PAPER.encoding, Runtime(device=device, precision="float32")
     )
     random = np.random.default_rng(0)
     queries, bank = (unit(random.normal(size=(2, count, 48))) for count in (4200, 4500))
     barred = random.random(4500) < share_barred
-    matches = engine.nearest(engine.place(queries), engine.index(bank), 42, barred)
+    matches = engine.nearest(engine.place(queries), engine.index(bank, recipe.search), 42, barred)
     truth = (1 - queries @ bank[:, ~barred].mT).min(axis=2)
     assert not barred[matches.entries].any()
     assert (matches.distances > truth - 1e-5).all()
@@ -97,19 +98,22 @@ def test_a_query_that_counts_for_nothing_still_gets_a_finite_distance():
     )
     queries, bank = (unit(random.normal(size=(2, count, 48))) for count in (400, 4500))
     weights, barred = np.arange(400) < 200, random.random(4500) < 0.999
-    index = engine.index(bank)
+    index = engine.index(bank, DEFAULT.search)
     matches = engine.nearest(engine.place(queries), index, 3, barred, lambda x: x[0] * weights)
     assert np.isfinite(matches.distances).all()
 
 
-def test_the_clusters_change_a_real_map_by_under_one_per_cent(detector, rusty):
+@pytest.mark.parametrize(
+    ("recipe", "share"), [(PAPER, 0.01), (DEFAULT, 0.06)], ids=["by layer", "joint"]
+)
+def test_the_shortlists_change_a_real_map_little(detector, rusty, recipe, share):
     engine, bank = detector.engine, detector.model.bank.vectors
     queries = detector.scorer.search(
         detector.scorer.encode(detector.scorer.prepare(rusty))
     ).fetch_queries()
     truth = (1 - queries @ bank.astype(np.float32).mT).min(axis=2)
-    found = engine.nearest(queries, engine.index(bank)).distances
-    assert np.abs(found - truth).mean() < 0.01 * truth.mean()
+    found = engine.nearest(queries, engine.index(bank, recipe.search)).distances
+    assert np.abs(found - truth).mean() < share * truth.mean()
 
 
 def assert_agree(one, other, images, margin):
@@ -119,11 +123,16 @@ def assert_agree(one, other, images, margin):
         assert there.verdict == here.verdict or abs(here.score / here.threshold - 1) < margin
 
 
-@pytest.mark.parametrize(("precision", "margin"), [("auto", ENGINE_MARGIN), ("float32", 0.01)])
 @pytest.mark.parametrize("device", ["torch-cpu", CUDA])
-def test_the_engines_agree_on_the_demos_images(model_file, parts, device, precision, margin):
-    engines = (Detector.load(model_file, device=d, precision=precision) for d in ("cpu", device))
-    assert_agree(*engines, (parts / "test").glob("*/*.png"), margin)
+def test_the_engines_agree_on_the_demos_images(model_file, parts, device):
+    engines = (Detector.load(model_file, device=each) for each in ("cpu", device))
+    assert_agree(*engines, (parts / "test").glob("*/*.png"), ENGINE_MARGIN)
+
+
+@pytest.mark.parametrize("device", ["torch-cpu", CUDA])
+def test_in_float32_they_agree_within_one_per_cent(detector, parts, device):
+    engines = (unquantised(detector, device=x, precision="float32") for x in ("cpu", device))
+    assert_agree(*engines, (parts / "test").glob("*/*.png"), 0.01)
 
 
 def test_bfloat16_is_used_only_where_openvino_would_choose_it():
@@ -141,11 +150,13 @@ def test_threads_get_the_very_same_map_and_leave_blas_as_it_was(detector, rusty)
     assert all(np.array_equal(each, maps[0]) for each in maps)
 
 
-def test_half_precision_stays_within_two_per_cent(model_file, rusty):
-    exact = Detector.load(model_file, precision="float32")
-    encoding = exact.model.recipe.encoding
-    half = TorchEngine(find_backbone("small"), encoding, "cpu", Runtime(), torch.float16)
-    assert_agree(exact, Detector(exact.model, half, Runtime()), [rusty], 0.02)
+@pytest.mark.parametrize(("in_8_bits", "margin"), [(False, 0.02), (True, ENGINE_MARGIN)])
+def test_half_precision_stays_near(detector, rusty, in_8_bits, margin):
+    quantisation = detector.model.quantisation if in_8_bits else None
+    exact = detector if in_8_bits else unquantised(detector, precision="float32")
+    network = (find_backbone("small"), exact.model.recipe.encoding)
+    half = TorchEngine(*network, "cpu", Runtime(), torch.float16, quantisation)
+    assert_agree(exact, Detector(exact.model, half, Runtime()), [rusty], margin)
 
 
 @pytest.mark.parametrize("own", [None, [0.1, 0.2, 0.3]])

@@ -7,22 +7,23 @@ import numpy as np
 import onnx
 import pytest
 from msgspec.structs import replace
-from support import lever, marked, weave, with_settings
+from support import lever, marked, unquantised, weave, with_settings
 
 from superad import Detector, SuperADError
-from superad.engines.interface import ENGINE_MARGIN, disagreement
+from superad.engines.interface import ENGINE_MARGIN, SearchRecipe, disagreement
 from superad.export.exporting import export_onnx, start_session
 from superad.method import ops
 from superad.method.regions import fill_closed
 
 
 def assert_parity(detector, path, images):
-    """Against the predict that users run, and more strictly against float32, as the file is.
+    """Against the predict that users run, and more strictly against one that works as the file.
 
-    The file cannot tidy a mask, so the second does not.
+    That one is in float32, searches in full, and does not tidy the mask.
     """
-    session = start_session(path.read_bytes())
-    recipe = replace(detector.model.recipe, mask=replace(detector.model.recipe.mask, tidying=None))
+    session, recipe = start_session(path.read_bytes()), detector.model.recipe
+    search = SearchRecipe(joint=False, sketch=384, shortlist=4)
+    recipe = replace(recipe, mask=replace(recipe.mask, tidying=None), search=search)
     exact = Detector.from_model(replace(detector.model, recipe=recipe), precision="float32")
     for image in images:
         names = ["score", "fail", "anomaly_map", "mask"]
@@ -34,7 +35,7 @@ def assert_parity(detector, path, images):
                 assert disagreement(score, expected.score, expected.threshold) < margin
             is_close = abs(expected.score / expected.threshold - 1) < margin
             assert is_close or fail == (not expected.passed)
-        # The CPU's search by clusters misses more in a frame that is like no good one.
+        # The CPU's search misses more in a frame that is like no good one.
         gap = 0.02 if expected.reason in (None, "defect") else ENGINE_MARGIN
         assert np.abs(anomaly_map - expected.anomaly_map).mean() < gap * expected.anomaly_map.mean()
         if not is_close:
@@ -102,7 +103,7 @@ def test_a_located_part_exports_with_its_zones_and_known_defects(tmp_path, locat
 
 
 def test_the_default_recipe_exports_with_its_verdict_whole(tmp_path, cli, detector, parts, good):
-    taught = detector.teach(good=marked(good, 112, 45))
+    taught = unquantised(detector).teach(good=marked(good, 112, 45))
     taught.save(tmp_path / "m.superad")
     assert cli("export", tmp_path / "m.superad", "-o", tmp_path / "m.onnx").code == 0
     onnx.checker.check_model(tmp_path / "m.onnx", full_check=True)
@@ -123,7 +124,8 @@ def test_tiles_a_region_of_interest_16_bits_and_another_size_export(tmp_path):
         return weave(seed, 84, width).astype(np.uint16) * 16
 
     roi = np.arange(100)[None] < 80
-    detector = Detector.fit([frame(seed) for seed in range(5)], roi=roi, short_side=56)
+    good = [frame(seed) for seed in range(5)]
+    detector = Detector.fit(good, roi=roi, short_side=56, precision="float32")
     export_onnx(detector, tmp_path / "m.onnx", (84, 1750))
     marks = [marked(frame(9, 1750), x, 40, 15, (3000, 400, 400)) for x in (875, 1600)]
     marks.append(marked(frame(9, 1750), 500, 0, 9, (3000, 400, 400)))  # The edge counts less.

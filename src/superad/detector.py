@@ -21,14 +21,14 @@ from superad.imaging.labels.zones import DrawnZones, ZoneSource, read_zones
 from superad.imaging.sources import ImageSources, Named, is_several, stream_sources
 from superad.inspection.explain import explain, placement_of
 from superad.inspection.judge import judge
-from superad.inspection.measure import Measurement, Scorer, Searcher
+from superad.inspection.measure import Measurement, Scorer, Searcher, camera_of
 from superad.learning.carrying import carry_lessons
 from superad.learning.defect_lessons import relearned, with_mask_gain
 from superad.learning.examining import Check, self_check
-from superad.learning.fit import fit_model, start_fit
 from superad.learning.good_images import survey
 from superad.learning.lessons import Teaching
 from superad.learning.new_lessons import defect_lessons, good_lessons
+from superad.learning.pacing import fit_in_time
 from superad.learning.zoning import outlines_in_image, with_zones, zones_image
 from superad.method.framing import Framing
 from superad.model.file import backbone_of, read_model, with_weights, write_model
@@ -84,9 +84,7 @@ class Detector:
             runtime.max_pixels,
             progress,
         )
-        settings, recipe, engine = start_fit(settings, runtime)
-        model = fit_model(images, region, settings, recipe, engine, progress)
-        detector = cls(model, engine, runtime)
+        detector = cls(*fit_in_time(images, region, settings, runtime, progress), runtime)
         if drawn:
             detector = detector._with_zones(drawn, zones_image(drawn, None, images.images))
         return detector._with_defects(defects, kind, progress) if defects else detector
@@ -101,7 +99,9 @@ class Detector:
     @classmethod
     def from_model(cls, model: Model, **options: Any) -> "Detector":
         runtime = runtime_options(options)
-        return cls(model, open_engine(backbone_of(model), model.recipe.encoding, runtime), runtime)
+        backbone, shapes = backbone_of(model), camera_of(model).tile_shapes()
+        engine = open_engine(backbone, model.recipe.encoding, runtime, model.quantisation, shapes)
+        return cls(model, engine, runtime)
 
     def save(self, path: str | os.PathLike[str], embed_weights: bool = False) -> None:
         """Write one file. With the weights embedded, it needs no network and no cache."""

@@ -24,6 +24,9 @@ class Settings:
     short_side: Annotated[int, Meta(ge=28, le=100_000)] | None = None
     """The shorter side in pixels at which images are examined. Unless given, fit chooses; 672 in
     the paper recipe."""
+    cycle_time: Annotated[float, Meta(ge=1, le=1e7)] | None = None
+    """The milliseconds that a verdict may take on this PC. fit measures it, and chooses the finest
+    scale that fits."""
     references: Annotated[int, Meta(ge=1, le=100_000)] | None = None
     """How many good images the bank draws on. Unless given: all, and 16 in the paper recipe."""
     locate: Literal["auto", "off"] = "auto"
@@ -57,8 +60,11 @@ class Settings:
 
     def __post_init__(self) -> None:
         _validate(self)
-        if self.short_side and self.smallest_defect:
-            raise SettingsError("--short-side and --smallest-defect both set the scale. Give one.")
+        scales = ("short_side", "smallest_defect", "cycle_time")
+        if len(given := [_flag(name) for name in scales if getattr(self, name)]) > 1:
+            raise SettingsError(f"{given[0]} and {given[1]} both set the scale. Give one.")
+        if self.cycle_time and self.recipe != "default":
+            raise SettingsError("--cycle-time needs the default recipe. The paper's has its scale.")
         if self.window and not -math.inf < self.window[0] < self.window[1] < math.inf:
             raise SettingsError(f"--window takes a low and a higher value, not {self.window}.")
         if self.window and self.white_level:
@@ -75,7 +81,8 @@ class Runtime:
     threads: Annotated[int, Meta(ge=1, le=4096)] | None = None
     """Processor threads for the network. Unless given, one for each core."""
     precision: Literal["auto", "float32"] = "auto"
-    """auto uses 16-bit arithmetic where the device has it."""
+    """auto uses 16-bit arithmetic where the device has it, and lets fit make a model with 8-bit
+    layers. A model that has those keeps them."""
     # OpenCV decodes at most 2**30 pixels.
     max_megapixels: Annotated[float, Meta(ge=1e-6, le=1073)] = 250
     """Larger images are refused before they are decoded."""
@@ -120,9 +127,12 @@ def _validate(options: Settings | Runtime) -> None:
         try:
             value = msgspec.convert(msgspec.to_builtins(given, enc_hook=_plain), field.type)
         except (ValueError, TypeError) as error:
-            flag = "--" + field.name.replace("_", "-")
-            raise SettingsError(f"{flag} cannot be {given!r}. {error}.") from error
+            raise SettingsError(f"{_flag(field.name)} cannot be {given!r}. {error}.") from error
         object.__setattr__(options, field.name, value)
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
 
 
 def _plain(value: Any) -> Any:

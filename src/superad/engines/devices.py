@@ -4,32 +4,42 @@ import re
 from weakref import WeakValueDictionary
 
 from superad.engines.backbones import Backbone
-from superad.engines.interface import Encoding, Engine
+from superad.engines.interface import Encoding, Engine, TileShape
+from superad.engines.quantisation import Quantisation
 from superad.errors import EngineError, SettingsError
 from superad.settings import Runtime
 from superad.support.extras import has_extra, require_extra
 
-# Detectors that are alive at the same time share their network.
+# Detectors that are alive at the same time share their network, if it is the same.
 _in_use: WeakValueDictionary[tuple[object, ...], Engine] = WeakValueDictionary()
 
 
-def open_engine(backbone: Backbone, encoding: Encoding, runtime: Runtime) -> Engine:
-    """Load a backbone on the device that the runtime asks for."""
+def open_engine(
+    backbone: Backbone,
+    encoding: Encoding,
+    runtime: Runtime,
+    quantisation: Quantisation | None = None,
+    shapes: tuple[TileShape, ...] = (),
+) -> Engine:
+    """Load a backbone on the device that the runtime asks for.
+
+    It takes tiles of any shape. On the CPU it is a tenth faster on those that are named here.
+    """
     device = resolve_device(runtime.device)
-    key = (backbone.name, backbone.digest, encoding, device, runtime.threads, runtime.precision)
-    if (engine := _in_use.get(key)) is None:
-        engine = _in_use[key] = _start(backbone, encoding, device, runtime)
-    return engine
-
-
-def _start(backbone: Backbone, encoding: Encoding, device: str, runtime: Runtime) -> Engine:
+    network = (backbone.name, backbone.digest, encoding, quantisation and quantisation.digest)
+    key = (*network, device, runtime.threads, runtime.precision, shapes)
+    if (engine := _in_use.get(key)) is not None:
+        return engine
     if device == "cpu":
         from superad.engines.openvino_engine import OpenVinoEngine
 
-        return OpenVinoEngine(backbone, encoding, runtime)
-    from superad.engines.torch_engine import TorchEngine
+        engine = OpenVinoEngine(backbone, encoding, runtime, quantisation, shapes)
+    else:
+        from superad.engines.torch_engine import TorchEngine
 
-    return TorchEngine(backbone, encoding, device.removeprefix("torch-"), runtime)
+        place = device.removeprefix("torch-")
+        engine = TorchEngine(backbone, encoding, place, runtime, quantisation=quantisation)
+    return _in_use.setdefault(key, engine)
 
 
 def resolve_device(device: str) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, Any, Protocol, TypeAlias
+from typing import Annotated, Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 from msgspec import Meta
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from superad.engines.backbones import Backbone
 from superad.support.arrays import Floats, Ints, Mask, Tensor
-from superad.support.records import Parameters, Positive, Share
+from superad.support.records import Count, Parameters, Positive, Share
 
 ENGINE_MARGIN = 0.05
 """How far two engines' scores may differ, as `disagreement` measures it."""
@@ -40,6 +40,26 @@ class Encoding(Parameters, frozen=True):
     """These two normalise red, green and blue, once those run from 0 to 1."""
 
 
+class TileShape(NamedTuple):
+    """The size of what the network is given."""
+
+    height: int
+    width: int
+    tokens: int
+    group: int
+    """How many patches are listed for each token."""
+
+
+class SearchRecipe(Parameters, frozen=True):
+    """How the CPU finds the neighbours of ordinary patches. It does not change the bank's score."""
+
+    joint: bool
+    """Whether all layers share one shortlist, which is faster and less often right."""
+    sketch: Count
+    """How many principal components choose the shortlist. It is an even number."""
+    shortlist: Count
+
+
 @dataclass(frozen=True)
 class Features:
     patches: Vectors
@@ -63,8 +83,11 @@ class Engine(Protocol):
     backbone: Backbone
     description: str
 
-    def encode(self, tiles: Tensor, kept: Ints) -> Features:
-        """Encode (tiles, height, width, 3) RGB, and keep these of all the tiles' patches."""
+    def encode(self, tiles: Tensor, kept: Ints, groups: Ints | None = None) -> Features:
+        """Encode (tiles, height, width, 3) RGB, and keep these of all the tiles' tokens.
+
+        A token is a patch or, with (tokens, size) `groups`, the mean of a group of patches.
+        """
 
     def place(self, vectors: NDArray[np.floating[Any]]) -> Vectors:
         """Move vectors into the engine's memory."""
@@ -81,7 +104,7 @@ class Engine(Protocol):
     def transform(self, vectors: Vectors, matrices: Floats) -> Vectors:
         """Multiply each layer's vectors by its matrix, and bring them to unit length again."""
 
-    def index(self, vectors: NDArray[np.floating[Any]]) -> Index:
+    def index(self, vectors: NDArray[np.floating[Any]], recipe: SearchRecipe) -> Index:
         """Make a bank's (layers, entries, width) vectors ready to be searched."""
 
     def nearest(

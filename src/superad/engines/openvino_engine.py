@@ -1,127 +1,152 @@
-"""The CPU engine: the encoder on OpenVINO, and a search by clusters."""
+"""The CPU engine: the encoder and the search, on OpenVINO."""
 
-import os
 import threading
-from collections.abc import Iterator
-from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import contextmanager
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from superad.engines.backbones import Backbone
-from superad.engines.clusters import Clusters, search
-from superad.engines.dinov2_graph import Dinov2Graph
-from superad.engines.interface import Encoding, Features, Matches, Rank
+from superad.engines.dinov2_graph import Dinov2Graph, token_groups
+from superad.engines.interface import Encoding, Features, Matches, Rank, SearchRecipe, TileShape
 from superad.engines.openvino_graph import OpenVinoGraph
-from superad.engines.openvino_import import import_openvino
+from superad.engines.openvino_runtime import Compiled, uses_bfloat16
 from superad.engines.positions import position_table
+from superad.engines.quantisation import Quantisation
+from superad.engines.shortlists import Shortlists
 from superad.settings import Runtime
 from superad.support.arrays import Floats, Ints, Mask, Pixels
 from superad.support.blas import one_blas_thread
+from superad.support.halves import to_floats
 
-# OpenVINO keeps the kernels that it generates for each shape. Unbounded, many sizes grow memory.
-KERNEL_CACHE_ENTRIES = 128
+
+class Encoder:
+    """DINOv2's graph for one tile, and the inputs that it needs."""
+
+    @one_blas_thread()
+    def __init__(
+        self, backbone: Backbone, encoding: Encoding, quantisation: Quantisation | None = None
+    ) -> None:
+        self.graph = graph = OpenVinoGraph()
+        self.network = network = Dinov2Graph(graph, backbone, encoding, quantisation)
+        pixels = graph.input(np.uint8, [1, -1, -1, 3])
+        positions = graph.input(np.float32, [1, -1, backbone.config["hidden_size"]])
+        self.layers = network.add(pixels, positions, graph.input(np.int64, [-1, -1]))
+        table = network.weight("embeddings.position_embeddings")
+        self.inputs = partial(_inputs, backbone, lru_cache(8)(partial(position_table, table)))
+
+
+def _inputs(
+    backbone: Backbone, positions: Any, tile: Pixels, groups: Ints | None
+) -> tuple[Pixels, Floats, Ints]:
+    grid = tuple(side // backbone.patch_size for side in tile.shape[:2])
+    table = positions(grid, backbone.registers > 0)[:, 1:]
+    return tile[None], table, token_groups(backbone, tile.shape, groups)
 
 
 class OpenVinoEngine:
-    def __init__(self, backbone: Backbone, encoding: Encoding, runtime: Runtime) -> None:
-        self.backbone, self._layers = backbone, len(encoding.depths)
-        core = import_openvino().Core()
-        # A processor may list bfloat16 and still be faster without it, so OpenVINO chooses.
-        preferred = core.get_property("CPU", "INFERENCE_PRECISION_HINT").get_type_name()
-        halved = preferred == "bf16" and runtime.precision == "auto"
-        self.description = f"OpenVINO on the CPU, {'bfloat16' if halved else 'float32'}"
-        options = {
-            "PERFORMANCE_HINT": "LATENCY",
-            "INFERENCE_PRECISION_HINT": "bf16" if halved else "f32",
-            # On ARM, f32 still allows fast, inexact products unless the mode is ACCURACY.
-            "EXECUTION_MODE_HINT": "PERFORMANCE" if halved else "ACCURACY",
-            "INFERENCE_NUM_THREADS": runtime.threads or 0,
-            "ENABLE_CPU_PINNING": False,  # Pinned, two processes would fight for the same cores.
-            "CPU_RUNTIME_CACHE_CAPACITY": KERNEL_CACHE_ENTRIES,
-        }
-        model, table = _encoder(backbone, encoding)
-        self._encoder = core.compile_model(model, "CPU", options).create_infer_request()
-        self._positions = lru_cache(maxsize=4)(partial(position_table, table))
-        self._threads = runtime.threads or os.cpu_count()
+    def __init__(
+        self,
+        backbone: Backbone,
+        encoding: Encoding,
+        runtime: Runtime,
+        quantisation: Quantisation | None = None,
+        shapes: tuple[TileShape, ...] = (),
+    ) -> None:
+        self.backbone, self._layers, self._runtime = backbone, len(encoding.depths), runtime
+        self._halved = uses_bfloat16(runtime)
+        arithmetic = ("int8 and " if quantisation else "") + (
+            "bfloat16" if self._halved else "float32"
+        )
+        self.description = f"OpenVINO on the CPU, {arithmetic}"
+        self._network = partial(Encoder, backbone, encoding, quantisation)
+        encoder = self._network()
+        self._inputs = encoder.inputs
+        self._encoders = {x: self._compiled(encoder, x) for x in shapes or [None]}
         self._lock = threading.Lock()
 
-    def encode(self, tiles: Pixels, kept: Ints) -> Features:
-        rows, columns = (side // self.backbone.patch_size for side in tiles.shape[1:3])
-        positions = self._positions((rows, columns), self.backbone.registers > 0)[:, 1:]
-        width = positions.shape[-1]
+    def encode(self, tiles: Pixels, kept: Ints, groups: Ints | None = None) -> Features:
+        shape = TileShape(
+            *tiles.shape[1:3], *token_groups(self.backbone, tiles.shape[1:], groups).shape
+        )
+        width = self.backbone.config["hidden_size"]
         patches = np.empty((self._layers, len(kept), width), np.float32)
         class_token = np.zeros(width, np.float32)
-        owners, places = np.divmod(kept, rows * columns)
+        owners, places = np.divmod(kept, shape.tokens)
         places += 1 + self.backbone.registers
         for index, tile in enumerate(tiles):
-            own = owners == index
-            with self._lock:
-                layers = self._encoder.infer([tile[None], positions], share_outputs=True).to_tuple()
+            own = np.flatnonzero(owners == index) if len(tiles) > 1 else slice(None)
+            with self._lock, self._encoder_for(shape).run(*self._inputs(tile, groups)) as layers:
                 for layer, tokens in enumerate(layers):
-                    patches[layer, own] = tokens[0, places[own]]
+                    patches[layer, own] = tokens[0].take(places[own], axis=0)
                 class_token += layers[-1][0, 0] / len(tiles)
-        lengths = np.sqrt(np.einsum("lpw,lpw->lp", patches, patches))
-        patches /= lengths[..., None]
+        lengths = np.sqrt(np.vecdot(patches, patches))
+        patches *= 1 / lengths[..., None]
         return Features(patches, lengths[0], class_token)
 
     def place(self, vectors: NDArray[np.floating[Any]]) -> Floats:
-        return np.ascontiguousarray(vectors, np.float32)
+        return to_floats(vectors)
 
     def fetch(self, vectors: Floats) -> Floats:
         return vectors
 
     def take(self, vectors: Floats, patches: Ints) -> Floats:
-        return vectors[:, patches]
+        return vectors.take(patches, axis=1)
 
     def join(self, first: Floats, second: Floats) -> Floats:
         return np.concatenate([first, second], axis=1)
 
     def transform(self, vectors: Floats, matrices: Floats) -> Floats:
-        result = np.empty_like(vectors)
+        with self._transform.run(vectors, matrices) as (products,):
+            return np.asarray(products * np.vecdot(products, products)[..., None] ** -0.5)
 
-        def one_layer(layer: int) -> None:
-            own = np.matmul(vectors[layer], matrices[layer], out=result[layer])
-            own /= np.sqrt(np.vecdot(own, own))[:, None]
-
-        with self._pool() as pool:
-            list(pool.map(one_layer, range(len(vectors))))
-        return result
-
-    def index(self, vectors: NDArray[np.floating[Any]]) -> list[Clusters]:
-        with self._pool() as pool:
-            return list(pool.map(Clusters, vectors))
+    def index(self, vectors: NDArray[np.floating[Any]], recipe: SearchRecipe) -> Shortlists:
+        return Shortlists(vectors, recipe, self._runtime)
 
     def nearest(
         self,
         queries: Floats,
-        bank: list[Clusters],
+        bank: Shortlists,
         exact: int = 1,
         barred: Mask | None = None,
         rank: Rank | None = None,
     ) -> Matches:
-        with self._pool() as pool:
-            return search(bank, queries, exact, barred, pool, rank)
+        with one_blas_thread():
+            return bank.search(queries, exact, barred, rank)
 
     def similarities(self, these: Floats, those: Floats) -> Floats:
-        with one_blas_thread():
-            return these @ those.mT
+        with self._similarities.run(these, those) as (products,):
+            return np.array(products)
 
-    @contextmanager
-    def _pool(self) -> Iterator[Executor]:
-        """Each layer of a search is one task."""
-        with self._lock, one_blas_thread(), ThreadPoolExecutor(self._threads) as pool:
-            yield pool
+    def _encoder_for(self, shape: TileShape) -> Compiled:
+        if shape not in self._encoders and None not in self._encoders:
+            self._encoders[None] = self._compiled(self._network(), None)
+        return self._encoders.get(shape) or self._encoders[None]
+
+    def _compiled(self, encoder: Encoder, shape: TileShape | None) -> Compiled:
+        """For one shape, or with None for any."""
+        model = encoder.graph.model(encoder.layers).clone()
+        if shape:
+            blank = np.zeros((shape.height, shape.width, 3), np.uint8)
+            given: Any = encoder.inputs(blank, np.zeros((shape.tokens, shape.group), np.int64))
+            model.reshape({place: list(each.shape) for place, each in enumerate(given)})
+        return Compiled(model, self._runtime, self._halved)
+
+    @cached_property
+    def _transform(self) -> Compiled:
+        graph, (vectors, matrices) = _with_two_stacks()
+        products = graph.op("MatMul", vectors, matrices)
+        return Compiled(graph.model([products]), self._runtime, self._halved)
+
+    @cached_property
+    def _similarities(self) -> Compiled:
+        graph, (these, those) = _with_two_stacks()
+        products = graph.op("MatMul", these, graph.op("Transpose", those, perm=[0, 2, 1]))
+        return Compiled(graph.model([products]), self._runtime)
 
 
-def _encoder(backbone: Backbone, encoding: Encoding) -> tuple[Any, Floats]:
-    """The network, and the position table that it needs resampled for each size."""
+def _with_two_stacks() -> tuple[OpenVinoGraph, list[Any]]:
+    """A graph whose inputs are two stacks of matrices. NumPy's products would use one core."""
     graph = OpenVinoGraph()
-    network = Dinov2Graph(graph, backbone, encoding)
-    pixels = graph.input(np.uint8, [1, -1, -1, 3])
-    positions = graph.input(np.float32, [1, -1, backbone.config["hidden_size"]])
-    model = graph.model(network.add(pixels, positions))
-    return model, network.weight("embeddings.position_embeddings")
+    return graph, [graph.input(np.float32, [-1, -1, -1]) for _ in range(2)]

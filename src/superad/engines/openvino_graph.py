@@ -1,4 +1,4 @@
-"""The ONNX operators that DINOv2 needs, as OpenVINO nodes.
+"""The ONNX operators that DINOv2 and the search need, as OpenVINO nodes.
 
 Going through an ONNX file would take longer than a first inspection: its library is slow to
 import, and the weights would be copied three times.
@@ -7,9 +7,11 @@ import, and the weights would be copied three times.
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import DTypeLike, NDArray
 
 from superad.engines.openvino_import import import_openvino
+from superad.engines.quantisation import TOP_LEVEL
+from superad.support.arrays import Floats
 
 
 class OpenVinoGraph:
@@ -21,10 +23,14 @@ class OpenVinoGraph:
             "Add": ops.add,
             "Concat": lambda *parts, axis: ops.concat(list(parts), axis),
             "Conv": self._convolve,
+            "Gather": lambda x, indices, axis: ops.gather(x, indices, axis),
             "Gelu": lambda x: ops.gelu(x, "erf"),
             "LayerNormalization": self._normalise,
             "MatMul": lambda a, b: ops.matmul(a, b, False, False),
             "Mul": ops.multiply,
+            "ReduceMax": lambda x, axes, keepdims: ops.reduce_max(x, axes, bool(keepdims)),
+            "ReduceMean": lambda x, axes, keepdims: ops.reduce_mean(x, axes, bool(keepdims)),
+            "ReduceMin": lambda x, axes, keepdims: ops.reduce_min(x, axes, bool(keepdims)),
             "Reshape": lambda x, shape: ops.reshape(x, shape, special_zero=True),
             "Softmax": ops.softmax,
             "Sub": ops.subtract,
@@ -41,6 +47,18 @@ class OpenVinoGraph:
 
     def cast(self, value: Any, dtype: DTypeLike) -> Any:
         return self._ops.convert(value, dtype)
+
+    def rows(self, value: Any, rows: slice) -> Any:
+        return self._ops.slice(value, [rows.start or 0], [rows.stop], [1], [0])
+
+    def levels(self, value: Any) -> Any:
+        ends = [self._ops.constant(each, np.float32) for each in (0, TOP_LEVEL) * 2]
+        return self._ops.fake_quantize(value, *ends, TOP_LEVEL + 1)
+
+    def integer_product(self, levels: Any, weights: NDArray[np.int8], scales: Floats) -> Any:
+        """OpenVINO recognises this pattern, and multiplies the integers themselves."""
+        integers = self.cast(self._openvino.op.Constant(weights, shared_memory=True), np.float32)
+        return self._ops.matmul(levels, self.op("Mul", integers, scales[:, None]), False, True)
 
     def model(self, outputs: list[Any]) -> Any:
         return self._openvino.Model(outputs, self._inputs)

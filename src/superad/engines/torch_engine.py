@@ -14,8 +14,17 @@ from transformers import AutoModel
 from transformers.utils import logging
 
 from superad.engines.backbones import DINOV2_TYPES, Backbone
-from superad.engines.interface import Encoding, Features, Matches, Rank
+from superad.engines.dinov2_graph import token_groups
+from superad.engines.interface import Encoding, Features, Matches, Rank, SearchRecipe
 from superad.engines.positions import position_table
+from superad.engines.quantisation import (
+    SITES,
+    TOP_LEVEL,
+    Levels,
+    Quantisation,
+    integer_layer,
+    site_name,
+)
 from superad.errors import EngineError
 from superad.settings import Runtime
 from superad.support.arrays import Floats, Ints, Mask, Pixels
@@ -42,6 +51,7 @@ class TorchEngine:
         device: str,
         runtime: Runtime,
         dtype: torch.dtype | None = None,
+        quantisation: Quantisation | None = None,
     ) -> None:
         self.backbone, self._layers = backbone, backbone.blocks_at(encoding.depths)
         self._device = torch.device(device)
@@ -53,6 +63,7 @@ class TorchEngine:
             bfloat16 = self._device.type == "cuda" and torch.cuda.is_bf16_supported(False)
             dtype = safe_half(backbone, bfloat16) if halved else torch.float32
         self.description = f"PyTorch on {device}, {str(dtype).removeprefix('torch.')}"
+        self.description += " that follows int8" if quantisation else ""
         # bfloat16 is too coarse for the residual stream, so there only the products use it.
         self._autocast = dtype == torch.bfloat16
         self._model_type = torch.float32 if self._autocast else dtype
@@ -62,13 +73,15 @@ class TorchEngine:
             model = _load(backbone, max(self._layers))
             if backbone.is_dinov2:
                 self._use_original_positions(model.embeddings)
+            if quantisation:
+                _quantise(model, quantisation)
             self._model = model.to(self._device, self._model_type)
             self._mean = 255 * torch.tensor(encoding.mean, device=self._device)
             self._deviation = 255 * torch.tensor(encoding.deviation, device=self._device)
 
-    def encode(self, tiles: Pixels, kept: Ints) -> Features:
-        count = tiles.shape[1] * tiles.shape[2] // self.backbone.patch_size**2
-        with self._on_device():
+    def encode(self, tiles: Pixels, kept: Ints, groups: Ints | None = None) -> Features:
+        count = len(token_groups(self.backbone, tiles.shape[1:], groups))
+        with self._on_device(), self._merging(groups):
             batches = torch.split(torch.from_numpy(tiles), max(1, BATCH_PATCHES // count))
             tokens = torch.cat([self._forward(batch) for batch in batches], dim=1)
             patches = tokens[:, :, -count:].flatten(1, 2)[:, torch.from_numpy(kept)].float()
@@ -99,7 +112,7 @@ class TorchEngine:
             products = vectors.float() @ torch.tensor(matrices, device=self._device)
             return torch.nn.functional.normalize(products, dim=-1)
 
-    def index(self, vectors: NDArray[np.floating[Any]]) -> torch.Tensor:
+    def index(self, vectors: NDArray[np.floating[Any]], recipe: SearchRecipe) -> torch.Tensor:
         return self.place(vectors)
 
     def similarities(self, these: torch.Tensor, those: torch.Tensor) -> Floats:
@@ -140,6 +153,19 @@ class TorchEngine:
         earlier = [norm(output.hidden_states[layer]) for layer in self._layers[:-1]]
         return torch.stack([*earlier, output.last_hidden_state])
 
+    @contextmanager
+    def _merging(self, groups: Ints | None) -> Iterator[None]:
+        leading = 1 + self.backbone.registers
+
+        def merged(_module: Any, _inputs: Any, tokens: torch.Tensor) -> torch.Tensor:
+            if groups is None:
+                return tokens
+            means = tokens[:, leading:][:, torch.from_numpy(groups)].mean(dim=2)
+            return torch.cat([tokens[:, :leading], means], dim=1)
+
+        with self._model.embeddings.register_forward_hook(merged):
+            yield
+
     def _use_original_positions(self, embeddings: Any) -> None:
         """transformers resamples the table in another way than the model was trained with."""
         table = embeddings.position_embeddings.detach().numpy().copy()
@@ -166,6 +192,41 @@ class TorchEngine:
                 f"The device {self._device} ran out of memory. Free it, or use a smaller "
                 "--backbone, --short-side or --references, or --device cpu."
             ) from error
+
+
+class _IntegerLinear(torch.nn.Module):
+    """A quantised layer in floating point: its input and weights are rounded as on the CPU."""
+
+    def __init__(self, layer: torch.nn.Linear, levels: Levels) -> None:
+        super().__init__()
+        weight, bias = (each.detach().numpy() for each in (layer.weight, layer.bias))
+        integers, scales, bias = integer_layer(levels, weight, bias)
+        # Counted from the usual level and scaled down, the terms are small enough for 16 bits.
+        usual, weight = (
+            np.rint((levels.mean - levels.low) / levels.step),
+            integers * scales[:, None],
+        )
+        values = {
+            "gain": 1 / levels.step,
+            "offset": -levels.low / levels.step,
+            "usual": usual,
+            "weight": weight * 64,
+            "bias": bias + weight @ usual,
+        }
+        self.values = torch.nn.ParameterDict({k: torch.tensor(x) for k, x in values.items()})
+
+    def forward(self, tokens: torch.Tensor) -> torch.Tensor:
+        own = self.values
+        levels = torch.addcmul(own["offset"], tokens, own["gain"]).round_().clamp_(0, TOP_LEVEL)
+        return torch.nn.functional.linear((levels - own["usual"]) / 64, own["weight"], own["bias"])
+
+
+def _quantise(model: Any, quantisation: Quantisation) -> None:
+    for number, block in enumerate(model.encoder.layer, 1):
+        dense = [pair for pair in block.named_modules() if isinstance(pair[1], torch.nn.Linear)]
+        for (name, layer), site in zip(dense, SITES, strict=True):
+            if levels := quantisation.sites.get(site_name(number, site)):
+                block.set_submodule(name, _IntegerLinear(layer, levels))
 
 
 def _offsets(count: int, barred: Mask | None) -> Floats:

@@ -1,5 +1,6 @@
 """One ONNX file that gives a model's verdicts, checked against predict before it is written."""
 
+import math
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from superad.detector import Detector
 from superad.engines.interface import ENGINE_MARGIN, LOCATED_MARGIN, disagreement
 from superad.errors import SettingsError, SuperADError
 from superad.imaging.window import ABOVE, INVALID
+from superad.method.variation import moved
 from superad.model.learned import Model
 from superad.support.arrays import Shape
 from superad.support.atomic import check_writable, write_file
@@ -80,7 +82,12 @@ def _samples(model: Model, shape: Shape) -> Iterator[tuple[str, NDArray[Any]]]:
     """The stored pictures at the frame's size, and some spoiled copies that should fail."""
     lessons = [each.picture for each in model.lessons[-LESSONS_CHECKED:]]
     pictures = [*lessons, *model.good_set.samples]
-    images = {each.name: cv2.resize(each.pixels(), shape[::-1]) for each in pictures}
+    # A picture that is in the bank scores its rounding errors alone. Moved, it is like a new part.
+    step = float(math.ceil(model.geometry.layout(shape).cell / 3))
+    shift = np.array([[1, 0, step], [0, 1, step]])
+    images = {
+        x.name: moved(np.asarray(cv2.resize(x.pixels(), shape[::-1])), shift) for x in pictures
+    }
     good, radius = images[pictures[-1].name], max(2, min(shape) // 16)
     centre = (shape[1] // 2, shape[0] // 2)
     images["a marked copy"] = cv2.circle(good.copy(), centre, radius, (220, 40, 40), -1)

@@ -9,9 +9,10 @@ from numpy.typing import DTypeLike, NDArray
 from spox import Var
 
 from superad.engines.backbones import Backbone
-from superad.engines.dinov2_graph import Dinov2Graph
-from superad.engines.interface import Encoding, Features, Matches, Rank
+from superad.engines.dinov2_graph import Dinov2Graph, token_groups
+from superad.engines.interface import Encoding, Features, Matches, Rank, SearchRecipe
 from superad.engines.positions import position_table
+from superad.engines.quantisation import Quantisation
 from superad.method import ops
 from superad.support.arrays import Floats, Ints, Mask, Tensor
 
@@ -20,21 +21,24 @@ QUERY_BLOCK = 1024
 
 
 class OnnxEngine:
-    description = "ONNX, float32"
+    description = "ONNX"
 
-    def __init__(self, backbone: Backbone, encoding: Encoding) -> None:
+    def __init__(
+        self, backbone: Backbone, encoding: Encoding, quantisation: Quantisation | None
+    ) -> None:
         self.backbone = backbone
-        self._network = Dinov2Graph(_OnnxGraph(), backbone, encoding)
+        self._network = Dinov2Graph(_OnnxGraph(), backbone, encoding, quantisation)
 
-    def encode(self, tiles: Tensor, kept: Ints) -> Features:
+    def encode(self, tiles: Tensor, kept: Ints, groups: Ints | None = None) -> Features:
         backbone, network = self.backbone, self._network
         rows, columns = (side // backbone.patch_size for side in tiles.shape[1:3])
         table = network.weight("embeddings.position_embeddings")
         positions = position_table(table, (rows, columns), backbone.registers > 0)[:, 1:]
-        layers = network.add(tiles.unwrap_spox(), positions, tiles.shape[0])
+        groups = token_groups(backbone, tiles.shape[1:], groups)
+        layers = network.add(tiles.unwrap_spox(), positions, groups, tiles.shape[0])
         tokens = ndx.stack([ndx.asarray(each) for each in layers])
         shape = (len(layers), -1, table.shape[-1])
-        patches = self.take(ndx.reshape(tokens[:, :, -rows * columns :, :], shape), kept)
+        patches = self.take(ndx.reshape(tokens[:, :, -len(groups) :, :], shape), kept)
         lengths = ndx.sqrt(ndx.sum(patches * patches, axis=2))
         class_token = ndx.mean(tokens[-1, :, 0, :], axis=0)
         return Features(patches / lengths[..., None], lengths[0, :], class_token)
@@ -55,7 +59,7 @@ class OnnxEngine:
         products = ops.matmul(vectors, matrices)
         return products / ndx.sqrt(ndx.sum(products * products, axis=2, keepdims=True))
 
-    def index(self, vectors: NDArray[np.floating[Any]]) -> list[Tensor]:
+    def index(self, vectors: NDArray[np.floating[Any]], recipe: SearchRecipe) -> list[Tensor]:
         return [self.place(layer) for layer in vectors]
 
     def nearest(
@@ -92,11 +96,19 @@ class _OnnxGraph:
             return op.concat(inputs, **attributes)
         if kind == "LayerNormalization":
             return op.layer_normalization(*inputs, **attributes)[0]
-        result: Var = getattr(op, kind.lower())(*inputs, **attributes)
+        name = {"ReduceMean": "reduce_mean"}.get(kind, kind.lower())
+        result: Var = getattr(op, name)(*inputs, **attributes)
         return result
 
     def cast(self, value: Var, dtype: DTypeLike) -> Var:
         return op.cast(value, to=dtype)
+
+    def levels(self, value: Var) -> Var:
+        return op.quantize_linear(value, op.const(1, np.float32), op.const(0, np.uint8))
+
+    def integer_product(self, levels: Var, weights: NDArray[np.int8], scales: Floats) -> Var:
+        sums = op.matmul_integer(levels, op.const(np.ascontiguousarray(weights.T), np.int8))
+        return self.op("Mul", self.cast(sums, np.float32), scales)
 
 
 def _constant(value: Any) -> Var:

@@ -32,7 +32,7 @@ def trace(model: Model, backbone: Backbone, shape: Shape, threshold: float) -> b
         scaled = ndx.astype(image, ndx.float32) * (255 / model.depth.white_level)
         pixels = ndx.astype(ndx.minimum(ndx.round(scaled), 255.0), ndx.uint8)
 
-    scorer = Scorer(model, OnnxEngine(backbone, model.recipe.encoding))
+    scorer = Scorer(model, OnnxEngine(backbone, model.recipe.encoding, model.quantisation))
     measurement = scorer.measure(scorer.encode(scorer.prepare(pixels)))
     drawing = Drawing(model, shape, measurement)
     fail = exceeds(measurement.score, threshold)
@@ -45,6 +45,11 @@ def trace(model: Model, backbone: Backbone, shape: Shape, threshold: float) -> b
     maps = {"anomaly_map": drawing.anomaly_map, "mask": mask}
     graph = ndx.build({"image": image}, maps | {"score": measurement.score, "fail": fail})
     graph.opset_import[0].version, graph.ir_version = OPSET, IR_VERSION
+    for node in graph.graph.node:
+        if (
+            node.op_type == "QuantizeLinear"
+        ):  # Opset 21 added attributes. All are at their defaults.
+            node.ClearField("attribute")
     onnx.helper.set_model_props(graph, {"model": model.id, "threshold": repr(threshold)})
     content: bytes = graph.SerializeToString()
     return content

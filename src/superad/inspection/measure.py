@@ -19,10 +19,11 @@ from superad.method.framing import Framing, PartFraming
 from superad.method.locating.locator import Placement
 from superad.method.outlines import guide_of
 from superad.method.terms.interface import Evidence, Term
+from superad.method.zones import Zones
 from superad.model.learned import Model, Picture
 from superad.model.recipe import Recipe
 from superad.settings import Settings
-from superad.support.arrays import Halves, Mask, Shape, Tensor
+from superad.support.arrays import Halves, Ints, Mask, Shape, Tensor
 from superad.support.blas import one_blas_thread
 
 # Explanations show this layer's neighbour: it knows shapes, and still sees texture.
@@ -87,26 +88,38 @@ class Searcher:
 
     def __init__(self, engine: Engine, bank: Bank, recipe: Recipe, settings: Settings) -> None:
         self.engine, self.bank, self._recipe, self._settings = engine, bank, recipe, settings
-        self._index = engine.index(bank.vectors)
+        self._index = engine.index(bank.vectors, recipe.search)
 
-    def search(self, encoded: Encoded, barred: Mask | None = None) -> Evidence:
+    def search(
+        self, encoded: Encoded, barred: Mask | None = None, zones: Zones | None = None
+    ) -> Evidence:
         """Find each patch's nearest entries. A patch that is not searched gets the distance 0."""
         engine, framing, first = self.engine, encoded.framing, self._recipe.bank_term
-        queries, searched, weights = (
+        patches, searched, weights = (
             encoded.features.patches,
             self._searched(encoded),
             framing.weights(),
         )
+        # Each token is looked up once, and `places` says where each patch finds its answer.
+        firsts, places = np.unique(framing.tokens, return_index=True)[1], framing.tokens
+        tokens = patches if len(firsts) == len(places) else engine.take(patches, firsts)
         if self.bank.metric is not None:
-            queries = engine.transform(queries, self.bank.metric)
-        own = queries if searched.all() else engine.take(queries, np.flatnonzero(searched))
+            tokens = engine.transform(tokens, self.bank.metric)
+        queries = tokens
+        if not searched.all():
+            wanted = np.unique(places[searched])
+            queries, places = engine.take(tokens, wanted), np.searchsorted(wanted[:-1], places)
 
         def rank(distances: Tensor) -> Tensor:
-            return first.over_layers(distances) * (weights * first.edge_weights(framing))[searched]
+            gains = first.edge_weights(framing) * (zones.patch_gains(framing) if zones else 1)
+            highest = np.zeros(distances.shape[1], np.float32)
+            np.maximum.at(highest, places, np.float32(weights * gains * searched))
+            return first.over_layers(distances) * highest
 
         exact = first.top_count(int(framing.inspected.sum()))
-        matches = engine.nearest(own, self._index, exact, barred, rank)
-        xp, distances = ops.namespace(matches.distances), _spread(matches.distances, searched)
+        matches = engine.nearest(queries, self._index, exact, barred, rank)
+        xp = ops.namespace(matches.distances)
+        distances = _spread(matches.distances, places, searched)
         return Evidence(
             framing,
             self.bank,
@@ -114,14 +127,18 @@ class Searcher:
             xp.asarray(weights),
             distances,
             first.over_layers(distances) * searched.astype(np.float32),
-            _spread(matches.entries, searched),
+            _spread(matches.entries, places, searched),
             encoded.colours,
-            lambda: engine.fetch(encoded.features.patches),
-            lambda: engine.fetch(queries),
+            lambda: engine.fetch(patches),
+            lambda: engine.fetch(engine.take(tokens, framing.tokens)),
         )
 
     def _searched(self, encoded: Encoded) -> Mask:
         framing, features = encoded.framing, encoded.features
+        if isinstance(coverage := framing.coverage(), np.ndarray) and len(framing.looks) > 1:
+            # What the close-up hides counts for nothing. An exported file cannot leave it out.
+            is_main = framing.padded(np.ones(framing.main.grid, bool))
+            return np.asarray(is_main | framing.border | (coverage > 0))
         if not self._settings.foreground:
             return framing.inspected
         tokens = self.engine.fetch(features.patches[0]) * features.lengths[:, None]
@@ -153,7 +170,7 @@ class Scorer:
 
     @one_blas_thread()
     def search(self, encoded: Encoded) -> Evidence:
-        return self.searcher.search(encoded)
+        return self.searcher.search(encoded, zones=self.model.zones)
 
     @one_blas_thread()
     def measure(self, encoded: Encoded, evidence: Evidence | None = None) -> Measurement:
@@ -182,7 +199,7 @@ class Scorer:
     def _channel_faults(self, evidence: Evidence) -> Tensor:
         if (recipe := self.model.recipe.channels) is None or self.model.window:
             return ops.namespace(evidence.distances).asarray(np.zeros(len(WARNINGS), bool))
-        expected, border = ops.middle(evidence.good_colours), evidence.framing.border
+        expected, border = evidence.expected_colours, evidence.framing.border
         return channel_faults(recipe, evidence.colours, expected, evidence.coverage, border)
 
 
@@ -190,7 +207,7 @@ class Scorer:
 def encode(engine: Engine, recipe: Recipe, view: View) -> Encoded:
     framing, xp = view.framing, ops.namespace(view.pictures[0])
     shown = [view.shown(look) for look in range(len(framing.looks))]
-    features = encode_look(engine, framing.main, shown[0])
+    features = encode_look(engine, framing.main, shown[0], framing.merging)
     if isinstance(framing, PartFraming):
         overview = view.overview or encode_look(engine, framing.overview, shown[1])
         patches = engine.join(features.patches, overview.patches)
@@ -232,10 +249,8 @@ def cut_off_share(engine: Engine, encoded: Encoded) -> Tensor:
     return xp.sum(xp.reshape(part, (-1,)) * outside) / (xp.sum(part) + 1)
 
 
-def _spread(values: Tensor, searched: Mask) -> Tensor:
-    """From (layers, searched patches) to (layers, patches), with 0 for the others."""
-    if searched.all():
-        return values
+def _spread(values: Tensor, places: Ints, searched: Mask) -> Tensor:
+    """From (layers, queries) to (layers, patches), with 0 for those that were not searched."""
     xp = ops.namespace(values)
-    spread = xp.take(values, xp.asarray(np.maximum(searched.cumsum() - 1, 0)), axis=1)
-    return xp.where(xp.asarray(searched), spread, 0)
+    spread = xp.take(values, xp.asarray(places), axis=1)
+    return spread if searched.all() else xp.where(xp.asarray(searched), spread, 0)

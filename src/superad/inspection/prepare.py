@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from superad.engines.interface import Engine, Features
+from superad.engines.interface import Engine, Features, TileShape
 from superad.imaging.masks import cells_touched, scale_mask
 from superad.imaging.window import Window
 from superad.method import ops
@@ -13,11 +13,14 @@ from superad.method.framing import Framing, PartFraming
 from superad.method.geometry import Geometry
 from superad.method.layout import Layout, plan_layout
 from superad.method.locating.locator import Locator, Placement
+from superad.method.merging import Merging
 from superad.method.zones import Zones
 from superad.support.arrays import Mask, Shape, Tensor
 
 BLANK = 124
 """The grey that the network sees outside the region of interest, so nothing there sways a score."""
+FEWEST_TOKENS = 400
+"""For smaller tiles, products share one engine that takes any shape."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +65,7 @@ class Camera:
         if locator is None:
             return View(self.framing(shape), (self._calmed(frame.to_working(image)),), strays)
         image, layout = self.blanked(image), self.overview(shape, locator.overview_scale)
-        overview = overview_picture(image, layout, locator.recipe.stride)
+        overview = layout.sampled(image, locator.recipe.stride)
         if placement is None:
             features = encode_look(engine, layout, only_patches(overview, self.cells(layout)))
             silhouette = locator.silhouette(engine.fetch(features.patches))
@@ -85,6 +88,19 @@ class Camera:
             frame, cells, closeup, overview, self.cells(overview), locator, placement
         )
 
+    def usual_framing(self) -> Framing:
+        return self.framing(self.geometry.usual, Placement.at(0, 0, 0))
+
+    def tile_shapes(self) -> tuple[TileShape, ...]:
+        """What every image gives the network, if that is much enough to prepare an engine for."""
+        framing, size, shapes = self.usual_framing(), self.geometry.patch_size, []
+        for look, merging in zip(framing.looks, (framing.merging, None), strict=False):
+            tokens = merging.groups.shape if merging else (math.prod(look.tile), 1)
+            shapes.append(TileShape(look.tile[0] * size, look.tile[1] * size, *tokens))
+        if shapes[0].tokens < FEWEST_TOKENS or self.geometry.smallest != self.geometry.largest:
+            return ()
+        return tuple(shapes)
+
     def overview(self, shape: Shape, scale: float) -> Layout:
         return plan_layout(shape, scale, self.geometry.patch_size, None)
 
@@ -104,15 +120,12 @@ class Camera:
         return xp.where(xp.asarray(scale_mask(self.roi, image.shape[:2])[..., None]), image, BLANK)
 
 
-def encode_look(engine: Engine, layout: Layout, picture: Tensor) -> Features:
+def encode_look(
+    engine: Engine, layout: Layout, picture: Tensor, merging: Merging | None = None
+) -> Features:
+    if merging:
+        return engine.encode(layout.tiles(picture), merging.tokens, merging.groups)
     return engine.encode(layout.tiles(picture), layout.kept())
-
-
-def overview_picture(image: Tensor, layout: Layout, stride: float) -> Tensor:
-    steps = np.divide(image.shape[:2], layout.working)[::-1]
-    matrix = np.hstack([np.diag(steps), np.zeros((2, 1))]).astype(np.float32)
-    samples = math.ceil(steps.max() / stride)
-    return ops.resample(image, ops.namespace(image).asarray(matrix), layout.working, samples)
 
 
 def _closeup_picture(image: Tensor, framing: PartFraming) -> Tensor:

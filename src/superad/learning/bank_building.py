@@ -14,6 +14,7 @@ from superad.method.whitening import whitening_matrix
 from superad.model.recipe import Sampling
 from superad.settings import Settings
 from superad.support.arrays import Floats, Halves, Ints
+from superad.support.halves import to_floats, to_halves
 from superad.support.progress import Progress, track
 
 UNUSUAL_PATCHES, SETS = 3, 4
@@ -72,9 +73,7 @@ def build_bank(
     candidates = np.stack(spread(list(bank.vectors[-1]), views.recipe.frames.landmark_candidates))
     if metric is not None:
         engine = views.engine
-        vectors = engine.fetch(engine.transform(engine.place(bank.vectors), metric)).astype(
-            np.float16
-        )
+        vectors = to_halves(engine.fetch(engine.transform(engine.place(bank.vectors), metric)))
         bank = replace(bank, vectors=vectors, metric=metric)
     return BuiltBank(bank, candidates, unusual)
 
@@ -105,7 +104,7 @@ class _Sampler:
         images = spread(references, sampling.pilot_images)
         share = sampling.pilot_entries // len(images)
         self._pilot = Bank.joined([self._some(view, share) for view in views.each(images)])
-        self._index = views.engine.index(self._pilot.vectors)
+        self._index = views.engine.index(self._pilot.vectors, views.recipe.search)
         own = (self._pilot.only(self._pilot.source == image) for image in images)
         self._usual = np.median([np.mean(self._nearest(each)[0] ** 2) for each in own]) + 1e-9
 
@@ -146,7 +145,7 @@ class _Sampler:
         ):
             some = self._some(view, recipe.patches)
             nearest = self._pilot.vectors[layers, self._nearest(some)[1]]
-            residuals.append(some.vectors.astype(np.float32) - nearest)
+            residuals.append(to_floats(some.vectors) - to_floats(nearest))
         distinct = len({views.traits[each].fingerprint for each in references})
         return whitening_matrix(recipe, np.concatenate(residuals, axis=1), distinct)
 
@@ -171,6 +170,6 @@ class _Sampler:
         """The mean distances of one image's patches from the pilot's others, and those entries."""
         engine, own = self._views.engine, self._pilot.source == bank.source[0]
         matches = engine.nearest(
-            engine.place(bank.vectors), self._index, 1, None if own.all() else own
+            engine.place(bank.vectors), self._index, 0, None if own.all() else own
         )
         return matches.distances.mean(axis=0), matches.entries

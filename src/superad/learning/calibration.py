@@ -21,6 +21,7 @@ from superad.model.recipe import AnyTerm
 from superad.settings import Settings
 from superad.support.arrays import Floats, Ints
 from superad.support.blas import one_blas_thread
+from superad.support.prefetch import ahead
 from superad.support.progress import Progress, track
 
 SCORING_STEP = "Scoring the good images"
@@ -99,11 +100,15 @@ class HeldOut:
         kept = [term.recipe for term in self.terms]
         fitted = [each.fit(good) for each in kept or recipe.terms if kept or each.suits(good)]
         self.terms = tuple(cast(list[AnyTerm], fitted))
-        for image, view in zip(track(images, step, progress), views.each(images), strict=True):
-            self._measure(image, view)
+        measured = ahead(self._measure, views.each(images), 2)
+        for image, found in zip(track(images, step, progress), measured, strict=True):
+            if found:
+                self._maps[image], high = found
+                self.high |= {image: high} if high else {}
         if is_first and any(term.recipe.tolerance is not None for term in self.terms):
-            for view in views.each([i for i in varied["relit"] if i in self._maps], "relit"):
-                self._relit_maps[view.image] = self._held_out(view)[0]
+            relit = [image for image in varied["relit"] if image in self._maps]
+            held_out = ahead(self._held_out, views.each(relit, "relit"), 2)
+            self._relit_maps = {i: maps for i, (maps, _) in zip(relit, held_out, strict=True)}
         if scored := [image for image in trusted if image in self._maps]:
             self._calibrate(scored)
             if is_first and recipe.groups:
@@ -169,12 +174,13 @@ class HeldOut:
         token = self._views.traits[image].class_token
         return float(self.groups.gain_of(token)) if self.groups else 1.0
 
-    def _measure(self, image: int, view: GoodView) -> None:
-        views, bank = self._views, self._searcher.bank
+    def _measure(self, view: GoodView) -> tuple[Floats, HighPatches | None] | None:
+        """An image's held-out maps and highest patches. Two threads measure side by side."""
+        views, bank, image = self._views, self._searcher.bank, view.image
         self.presence[image] = landmark_presence(views.engine, self.candidates, view.encoded)
         owners = self.twins[bank.source]
         if not len(offered := owners[owners != self.twins[image]]):
-            return  # There is nothing else to compare it with.
+            return None  # There is nothing else to compare it with.
         maps, evidence = self._held_out(view)
         if image not in self.second_photographs:
             matched = owners[evidence.entries[:, evidence.coverage > 0]].ravel()
@@ -183,9 +189,8 @@ class HeldOut:
                 maps, evidence = self._held_out(view)
         if not np.isfinite(maps).all():
             raise EngineError(NOT_FINITE)
-        self._maps[image] = maps
-        if learning := views.recipe.defects:
-            self.high[image] = learning.high_patches(evidence)
+        learning = views.recipe.defects
+        return maps, learning.high_patches(evidence) if learning else None
 
     @one_blas_thread()
     def _held_out(self, view: GoodView, also: Sequence[int] = ()) -> tuple[Floats, Evidence]:

@@ -1,26 +1,27 @@
 """From good images to a model."""
 
 import tempfile
+from collections.abc import Callable
+from functools import cache, partial
+from typing import TypeAlias
 
 import numpy as np
 from msgspec.structs import replace
 
-from superad.engines.backbones import find_backbone, own_normalisation
+from superad.engines.backbones import Backbone, find_backbone, own_normalisation
 from superad.engines.devices import open_engine
 from superad.engines.interface import Engine
 from superad.imaging.drawing import encode_png
 from superad.inspection.explain import source_picture
-from superad.inspection.prepare import Camera
 from superad.learning.audit import Audit, audit
 from superad.learning.bank_building import build_bank, pick_references
 from superad.learning.calibration import HeldOut
 from superad.learning.good_images import GoodImages
-from superad.learning.locating import finish_locator, with_locator
+from superad.learning.locating import finish_locator, plan_camera
+from superad.learning.quantising import start_network
 from superad.learning.views import Views, spread
 from superad.method import frames
 from superad.method.bank import Bank
-from superad.method.geometry import Geometry
-from superad.method.locating.silhouettes import NoSinglePart
 from superad.method.thresholds import threshold_for
 from superad.method.twins import group_twins
 from superad.model.learned import BackboneId, GoodMaps, GoodSet, Model, Picture
@@ -28,6 +29,7 @@ from superad.model.presets import PRESETS
 from superad.model.recipe import Recipe
 from superad.settings import Runtime, Settings
 from superad.support.arrays import Mask
+from superad.support.blas import one_blas_thread
 from superad.support.prefetch import ahead
 from superad.support.progress import Progress
 from superad.support.records import Content
@@ -37,35 +39,35 @@ MASK_LEVEL_IMAGES = 500
 # The maps that zones are calibrated on may take this much of the file.
 MAP_BYTES, FEWEST_MAPS = 4_000_000, 50
 
+Wrap: TypeAlias = Callable[[Engine], Engine]
 
-def start_fit(settings: Settings, runtime: Runtime) -> tuple[Settings, Recipe, Engine]:
-    """The settings with their recipe's values filled in, that recipe, and its engine."""
+
+def recipe_for(settings: Settings) -> tuple[Settings, Recipe, Backbone]:
+    """The settings with their recipe's values filled in, that recipe, and its backbone."""
     recipe = PRESETS[settings.recipe]
     settings = recipe.complete(settings)
     backbone = find_backbone(str(settings.backbone))
-    recipe = replace(recipe, encoding=replace(recipe.encoding, **own_normalisation(backbone)))
-    return settings, recipe, open_engine(backbone, recipe.encoding, runtime)
+    encoding = replace(recipe.encoding, **own_normalisation(backbone))
+    return settings, replace(recipe, encoding=encoding), backbone
 
 
+@one_blas_thread()
 def fit_model(
     good: GoodImages,
     roi: Mask | None,
     settings: Settings,
-    recipe: Recipe,
-    engine: Engine,
+    runtime: Runtime,
     progress: Progress | None,
-) -> Model:
-    geometry = Geometry.plan(good.shapes, recipe.scale, settings, engine.backbone.patch_size)
-    for shape, image in zip(good.shapes, good.images, strict=True):
-        geometry.layout(shape, image.name)  # Refuses one that is too large before any work.
-    camera, not_located = Camera(geometry, roi, None, None), None
-    if recipe.locator:
-        try:
-            camera = with_locator(
-                camera, recipe.locator, recipe.play, good, settings, engine, progress
-            )
-        except NoSinglePart as reason:
-            not_located = str(reason)
+    wrap: Wrap = lambda engine: engine,
+    zoom: float = 1.0,
+) -> tuple[Model, Engine]:
+    """The engine that encodes the good images goes through `wrap`. `zoom` multiplies the scale."""
+    settings, recipe, backbone = recipe_for(settings)
+    plain = cache(partial(open_engine, backbone, recipe.encoding, runtime))
+    camera, not_located = plan_camera(good, roi, settings, recipe, backbone, plain, zoom, progress)
+    quantisation, engine = start_network(good, recipe, camera, backbone, plain, runtime)
+    plain.cache_clear()  # This frees its weights.
+    engine = wrap(engine)
     with tempfile.TemporaryFile() as store:
         views = Views(good, recipe, camera, engine, store, progress)
         views.camera = camera = finish_locator(views)
@@ -89,10 +91,11 @@ def fit_model(
     ]
     statistics = np.stack([traits[image].frame for image in accepted])
     bank, sources = _with_sources(views, found.bank, references)
-    return Model(
+    model = Model(
         settings=settings,
         recipe=recipe,
-        backbone=BackboneId(engine.backbone.name, engine.backbone.revision, engine.backbone.digest),
+        backbone=BackboneId(backbone.name, backbone.revision, backbone.digest),
+        quantisation=quantisation,
         geometry=camera.geometry,
         depth=good.depth,
         window=good.window,
@@ -112,6 +115,7 @@ def fit_model(
         mask_level=threshold and _mask_level(views, held, found.trusted, threshold),
         good_set=good_set,
     )
+    return model, engine
 
 
 def _good_set(views: Views, held: HeldOut, found: Audit) -> GoodSet:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple, TypeVar
 
@@ -32,6 +32,10 @@ class GoodImages:
 
     def __len__(self) -> int:
         return len(self.images)
+
+    def only(self, numbers: list[int]) -> "GoodImages":
+        images, shapes = [self.images[i] for i in numbers], [self.shapes[i] for i in numbers]
+        return replace(self, images=images, shapes=shapes)
 
     def read(self, index: int) -> Pixels:
         image = decode(self.images[index].source, self.max_pixels)

@@ -2,14 +2,17 @@
 
 import dataclasses
 import math
+from collections.abc import Callable, Iterable
+from functools import partial
 
 import cv2
 import numpy as np
 from msgspec.structs import replace
 
+from superad.engines.backbones import Backbone
 from superad.engines.interface import Engine
 from superad.inspection.measure import closeup_silhouette, cut_off_share
-from superad.inspection.prepare import Camera, encode_look, only_patches, overview_picture
+from superad.inspection.prepare import Camera, encode_look, only_patches
 from superad.learning.good_images import GoodImages
 from superad.learning.views import Views, spread
 from superad.method import ops
@@ -17,18 +20,58 @@ from superad.method.geometry import Geometry
 from superad.method.layout import Layout
 from superad.method.locating.fitting import fit_locator
 from superad.method.locating.locator import Locator, LocatorRecipe
-from superad.method.locating.silhouettes import NoSinglePart, Overview, part_patches
+from superad.method.locating.silhouettes import NoSinglePart, Overview, PartFillsFrame, part_patches
 from superad.method.regions import fill_closed
 from superad.method.variation import PlayRecipe, motion, moved
+from superad.model.recipe import Recipe
 from superad.settings import Settings
-from superad.support.arrays import Pixels
+from superad.support.arrays import Mask, Pixels
 from superad.support.prefetch import ahead
 from superad.support.progress import Progress, track
 
 SILHOUETTES = 48
 
 
-def with_locator(
+def plan_camera(
+    good: GoodImages,
+    roi: Mask | None,
+    settings: Settings,
+    recipe: Recipe,
+    backbone: Backbone,
+    engine: Callable[[], Engine],
+    zoom: float,
+    progress: Progress | None,
+) -> tuple[Camera, str | None]:
+    """How the images are looked at, and why the whole frame is, if a part was looked for."""
+    geometry = Geometry.plan(good.shapes, recipe.scale, settings, backbone.patch_size)
+    for shape, image in zip(good.shapes, good.images, strict=True):
+        geometry.zoomed(zoom).layout(shape, image.name)  # Refuses one that is too large at once.
+    whole, is_free = (
+        Camera(geometry, roi, None, None),
+        not (settings.short_side or settings.smallest_defect),
+    )
+    if (own := recipe.locator) is None:
+        return dataclasses.replace(whole, geometry=geometry.zoomed(zoom)), None
+    try:
+        locator = _locator(whole, own, recipe.play, good, settings, engine(), progress)
+    except NoSinglePart as reason:
+        if is_free and isinstance(reason, PartFillsFrame):
+            fewer = replace(recipe.scale, patches=own.filling_patches)
+            coarser = Geometry.plan(good.shapes, fewer, settings, geometry.patch_size)
+            geometry = replace(geometry, scale=coarser.scale)
+        return dataclasses.replace(whole, geometry=geometry.zoomed(zoom)), str(reason)
+    if is_free:
+        geometry = replace(geometry, scale=_closeup_scale(geometry, locator))
+    camera = Camera(geometry.zoomed(zoom), roi, None, locator)
+    # Turned copies would bring the part onto its background. DINOv3 turns each token by its place.
+    can_merge = backbone.is_dinov2 and not settings.rotate
+    if can_merge and math.prod(camera.usual_framing().main.grid) >= own.merging_from:
+        images = map(good.read, spread(range(len(good)), own.merging_images))
+        locator = replace(locator, background=_background(camera, engine(), images))
+    return dataclasses.replace(camera, locator=locator), None
+
+
+def _locator(
     camera: Camera,
     recipe: LocatorRecipe,
     play: PlayRecipe | None,
@@ -36,8 +79,8 @@ def with_locator(
     settings: Settings,
     engine: Engine,
     progress: Progress | None,
-) -> Camera:
-    """A camera that finds the part. Raises NoSinglePart, whose message says why there is none."""
+) -> Locator:
+    """Raises NoSinglePart, whose message says why there is none."""
     geometry, by_area = camera.geometry, sorted(good.shapes, key=math.prod)
     shape = by_area[len(by_area) // 2]
     if settings.locate == "off" or settings.foreground:
@@ -51,7 +94,7 @@ def with_locator(
 
     def picture(pair: tuple[int, Layout]) -> Pixels:
         image = camera.blanked(good.read(pair[0]))
-        return np.asarray(overview_picture(image, pair[1], recipe.stride))
+        return np.asarray(pair[1].sampled(image, recipe.stride))
 
     pictures = list(ahead(picture, zip(images, layouts, strict=True), 2))
     steps = zip(track(layouts, "Looking for the part", progress), pictures, strict=True)
@@ -66,10 +109,7 @@ def with_locator(
         overviews.append(_overview(camera, engine, layout, moved(pictures[at], matrix)))
         part = moved(cv2.resize(255 * shares[at], layout.working[::-1]).astype(np.uint8), matrix)
         shares.append(ops.block_mean(part / np.float32(255), layout.patch_size))
-    locator = fit_locator(recipe, list(zip(overviews, shares, strict=True)), layouts, scale)
-    if not (settings.short_side or settings.smallest_defect):
-        geometry = replace(geometry, scale=_closeup_scale(geometry, locator))
-    return dataclasses.replace(camera, geometry=geometry, locator=locator)
+    return fit_locator(recipe, list(zip(overviews, shares, strict=True)), layouts, scale)
 
 
 def finish_locator(views: Views) -> Camera:
@@ -86,6 +126,17 @@ def finish_locator(views: Views) -> Camera:
     most = float(np.quantile(outside, 0.97, method="lower")) + locator.recipe.most_cut_off
     locator = replace(locator, usual_silhouette=np.maximum(usual, holes), most_outside=min(most, 1))
     return dataclasses.replace(views.camera, locator=locator)
+
+
+def _background(camera: Camera, engine: Engine, images: Iterable[Pixels]) -> Mask:
+    """The close-up's patches that the part neither covers, borders on nor encloses in any image."""
+    locator, parts = camera.locator, []
+    assert locator
+    for view in ahead(partial(camera.view, engine), images):
+        features = encode_look(engine, view.framing.main, view.shown(0))
+        parts.append(view.framing.main_grid(locator.silhouette(engine.fetch(features.patches))))
+    part = fill_closed(np.max(parts, axis=0) > 0.5).astype(np.uint8)
+    return np.asarray(cv2.dilate(part, cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))) == 0)
 
 
 def _closeup_scale(geometry: Geometry, locator: Locator) -> float:

@@ -27,6 +27,7 @@ from superad.model.recipe import Recipe
 from superad.support.arrays import Floats, Halves, Pixels
 from superad.support.blas import one_blas_thread
 from superad.support.fingerprint import pixels_fingerprint
+from superad.support.halves import to_halves
 from superad.support.prefetch import ahead
 from superad.support.progress import Progress
 
@@ -112,12 +113,12 @@ class Views:
             met[image] += 1
             number = 0 if numbers is None else numbers.setdefault((image, met[image]), len(numbers))
             shots.append(Shot(image, variation, number))
-        for shot, prepared in zip(shots, ahead(self._prepare, shots), strict=True):
-            if prepared is None:
+        for shot, made in zip(shots, ahead(self._make, shots, 2), strict=True):
+            if made is None:
                 self._store.seek(self._offsets[shot])
                 arrays = [np.load(self._store) for _ in range(7)]
             else:
-                arrays = self._encode(shot, *prepared)
+                arrays = self._keep(shot, *made)
             vectors, lengths, class_token, colours, frame, guide, placed = arrays
             features = Features(self.engine.place(vectors), lengths, class_token)
             shape = self.good.shapes[shot.image]
@@ -130,7 +131,7 @@ class Views:
         for angle in degrees:
             pictures = (rotated(view.pictures[0], angle), *view.pictures[1:])
             encoded = encode(self.engine, self.recipe, dataclasses.replace(view, pictures=pictures))
-            vectors = self.engine.fetch(encoded.features.patches).astype(np.float16)
+            vectors = to_halves(self.engine.fetch(encoded.features.patches))
             yield GoodView(image, encoded, Bank.of(vectors, encoded.colours, image, angle))
 
     def _entries(self, shot: Shot, encoded: Encoded, vectors: Halves) -> Bank:
@@ -147,9 +148,14 @@ class Views:
         return entries
 
     @one_blas_thread()
-    def _prepare(self, shot: Shot) -> tuple[View, int] | None:
+    def _make(self, shot: Shot) -> tuple[Encoded, View, int] | None:
+        """None if it is in the store. One shot is in the network while the next is prepared."""
         if shot in self._offsets:
             return None
+        view, fingerprint = self._prepare(shot)
+        return encode(self.engine, self.recipe, view), view, fingerprint
+
+    def _prepare(self, shot: Shot) -> tuple[View, int]:
         if shot.variation == "relit":
             view, lighting = self.view(shot.image), self.recipe.lighting
             pictures = tuple(in_other_light(lighting, x, shot.number) for x in view.pictures)
@@ -172,10 +178,11 @@ class Views:
         slipped = self.camera.view(self.engine, image, None, Placement(values))
         return dataclasses.replace(slipped, overview=view.overview)
 
-    def _encode(self, shot: Shot, view: View, fingerprint: int) -> list[NDArray[Any]]:
-        encoded = encode(self.engine, self.recipe, view)
+    def _keep(
+        self, shot: Shot, encoded: Encoded, view: View, fingerprint: int
+    ) -> list[NDArray[Any]]:
         features, framing = encoded.features, view.framing
-        vectors = self.engine.fetch(features.patches).astype(np.float16)
+        vectors = to_halves(self.engine.fetch(features.patches))
         arrays: list[NDArray[Any]] = [vectors, features.lengths, features.class_token]
         placement = framing.placement if isinstance(framing, PartFraming) else None
         placed = placement.values if placement else np.zeros(0, np.float32)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from superad.method import ops
 from superad.support.arrays import Floats, Halves, Ints, Mask
+from superad.support.halves import to_floats, to_halves
 from superad.support.records import Record, require
 
 
@@ -62,7 +63,7 @@ class Bank(Record, frozen=True):
     def folded(self, fold: int) -> Halves:
         """The vectors with their channels summed in groups. They are made once."""
         if fold not in self._folds:
-            self._folds[fold] = ops.folded(self.vectors.astype(np.float32), fold).astype(np.float16)
+            self._folds[fold] = to_halves(ops.folded(to_floats(self.vectors), fold))
         return self._folds[fold]
 
     @cached_property

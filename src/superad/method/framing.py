@@ -15,7 +15,8 @@ import numpy as np
 from superad.method import ops
 from superad.method.layout import Layout
 from superad.method.locating.locator import Locator, Placement
-from superad.support.arrays import Doubles, Floats, Mask, Shape, Tensor
+from superad.method.merging import Merging
+from superad.support.arrays import Doubles, Floats, Ints, Mask, Shape, Tensor
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +39,19 @@ class Framing:
     @property
     def inspected_by_look(self) -> tuple[Mask, ...]:
         return (self.cells,)
+
+    @property
+    def merging(self) -> Merging | None:
+        """How the main look's patches share tokens, if any do."""
+        return None
+
+    @cached_property
+    def tokens(self) -> Ints:
+        """Each patch's token. Patches of one token have the same features."""
+        if self.merging is None:
+            return np.arange(len(self.inspected))
+        others = np.arange(len(self.inspected) - len(self.merging.tokens))
+        return np.concatenate([self.merging.tokens, others + len(self.merging.groups)])
 
     @cached_property
     def inspected(self) -> Mask:
@@ -140,6 +154,10 @@ class PartFraming(Framing):
     def inspected_by_look(self) -> tuple[Mask, ...]:
         return np.ones(self.closeup.grid, bool), self.overview_cells
 
+    @property
+    def merging(self) -> Merging | None:
+        return self.locator.merging(self.closeup)
+
     def matrix(self, shape: Shape) -> Tensor:
         """The (2, 3) matrix from a picture of this size that covers the close-up, to the image."""
         steps = np.diag(np.divide(self.closeup.image, shape)[::-1]).astype(np.float32)
@@ -154,6 +172,10 @@ class PartFraming(Framing):
         return xp.max(xp.maximum(-places, places - size), axis=1) / self.closeup.cell
 
     def coverage(self) -> Tensor:
+        return self._coverage
+
+    @cached_property
+    def _coverage(self) -> Tensor:
         """The close-up covers what it shows of the frame, and the overview all the rest."""
         xp, box = ops.namespace(self.placement.values), np.array(self.locator.box, np.float32)
         close = xp.clip(0.5 - self.beyond_frame(), 0.0, 1.0)

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
+from msgspec.structs import replace
 
 from superad.errors import ImageError
 from superad.method.layout import Layout, Tiling, plan_layout
@@ -25,6 +26,8 @@ class ScaleRecipe(Parameters, frozen=True):
     """A long, narrow image is scaled so that its short side has at least this many patches."""
     defect_in_patches: Positive
     """The width of the smallest defect that is reliably seen."""
+    stride: Positive | None
+    """See `Layout`. None always resizes with antialiased bicubic weights, as the paper does."""
     tiling: Tiling | None
     most_patches: Count
     """Larger images are refused, since they would exhaust the memory."""
@@ -74,6 +77,9 @@ class Geometry(Record, frozen=True):
         smallest, largest = (tuple(each.tolist()) for each in (sizes.min(0), sizes.max(0)))
         return cls(recipe, scale, settings.short_side, patch_size, usual, smallest, largest)
 
+    def zoomed(self, zoom: float) -> "Geometry":
+        return self if zoom == 1 else replace(self, scale=zoom * self.scale_of(self.usual))
+
     def scale_of(self, shape: Shape) -> float:
         return self.scale or (self.short_side or 0) / min(shape)
 
@@ -85,7 +91,7 @@ class Geometry(Record, frozen=True):
                 f"{name} is {_size(shape)}, which makes {patches} patches at this scale. The "
                 f"limit is {limit}. Fit with a smaller --short-side."
             )
-        return plan_layout(shape, scale, self.patch_size, self.recipe.tiling)
+        return plan_layout(shape, scale, self.patch_size, self.recipe.tiling, self.recipe.stride)
 
     def check(self, shape: Shape, name: str) -> None:
         """Raise an ImageError if an image of this size cannot be judged."""

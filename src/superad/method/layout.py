@@ -50,6 +50,8 @@ class Layout:
     """Rows and columns of patches in each tile."""
     overlap: int
     patch_size: int
+    stride: float | None = None
+    """If given, an image that shrinks to under half is sampled at least every this many pixels."""
 
     @property
     def working(self) -> Shape:
@@ -68,7 +70,16 @@ class Layout:
 
     def to_working(self, image: Tensor) -> Tensor:
         """The (height, width, 3) image, or a stored copy of it, at the working size."""
+        if self.stride and np.divide(image.shape[:2], self.working).min() > 2:
+            return self.sampled(image, self.stride)
         return ops.resize_photograph(image, self.working)
+
+    def sampled(self, image: Tensor, stride: float) -> Tensor:
+        """The same as the means of samples, which is several times as fast on a large image."""
+        steps = np.divide(image.shape[:2], self.working)[::-1]
+        matrix = np.hstack([np.diag(steps), np.zeros((2, 1))]).astype(np.float32)
+        samples = math.ceil(steps.max() / stride)
+        return ops.resample(image, ops.namespace(image).asarray(matrix), self.working, samples)
 
     def starts(self, axis: int) -> Ints:
         """The first patch of each tile along one axis."""
@@ -97,10 +108,12 @@ class Layout:
         return owner, places - starts[owner]
 
 
-def plan_layout(image: Shape, scale: float, patch_size: int, tiling: Tiling | None) -> Layout:
+def plan_layout(
+    image: Shape, scale: float, patch_size: int, tiling: Tiling | None, stride: float | None = None
+) -> Layout:
     """Scale an image to the nearest whole number of patches, so that no pixel is cropped."""
     rows, columns = (max(1, round(side * scale / patch_size)) for side in image)
     grid = (rows, columns)
     if tiling is None:
-        return Layout(image, grid, grid, 0, patch_size)
-    return Layout(image, grid, tiling.tile_shape(grid), tiling.overlap, patch_size)
+        return Layout(image, grid, grid, 0, patch_size, stride)
+    return Layout(image, grid, tiling.tile_shape(grid), tiling.overlap, patch_size, stride)

@@ -9,6 +9,7 @@ import numpy as np
 from msgspec import Meta
 from msgspec.structs import replace
 
+from superad.engines.quantisation import Quantisation
 from superad.imaging.decoding import decode
 from superad.imaging.depth import Depth, to_rgb
 from superad.imaging.masks import read_mask
@@ -168,6 +169,16 @@ class Weights(Record, frozen=True):
     tensors: Content
 
 
+class Pace(Record, frozen=True):
+    """What `--cycle-time` chose, and how long a verdict took where the model was fitted."""
+
+    milliseconds: NotNegative
+    zoom: Positive
+    """The scale, as a multiple of the usual one."""
+    is_finest: bool
+    engine: str
+
+
 class Model(Record, frozen=True):
     settings: Settings
     recipe: Recipe
@@ -200,6 +211,8 @@ class Model(Record, frozen=True):
     """Why `fit` chose to examine the whole frame."""
     groups: Groups | None = None
     zones: Zones | None = None
+    quantisation: Quantisation | None = None
+    pace: Pace | None = None
 
     def __post_init__(self) -> None:
         layers = len(self.recipe.encoding.depths)

@@ -62,6 +62,7 @@ def _format_2_default(scoring: Json) -> Json:
     return {
         "backbone": "small", "short_side": None, "references": None,
         **dict.fromkeys(("locator", "whitening", "play", "channels", "groups", "tail", "defects")),
+        "quantising": None, "search": {"joint": False, "sketch": 128, "shortlist": 4},
         "encoding": {
             "depths": [0.25, 0.5, 0.75, 1.0],
             "mean": [0.485, 0.456, 0.406], "deviation": [0.229, 0.224, 0.225],
@@ -70,7 +71,7 @@ def _format_2_default(scoring: Json) -> Json:
             "patches": 1444, "scales": [1 / 3, 2.0], "fewest_across": 18, "defect_in_patches": 0.5,
             "tiling": {"most_patches": 2048, "longest_side": 74, "overlap": 8},
             "most_patches": 250_000, "size_slack": 1.15, "most_extra_slack": 1.5,
-            "takes_any_size": False, "fewest_patches": 1444,
+            "takes_any_size": False, "fewest_patches": 1444, "stride": None,
         },
         "sampling": {
             "entries": 10_000, "relit_entries": 4_000, "pilot_entries": 1024, "pilot_images": 32,

@@ -2,7 +2,8 @@
 
 from msgspec.structs import replace
 
-from superad.engines.interface import Encoding
+from superad.engines.interface import Encoding, SearchRecipe
+from superad.engines.quantisation import QuantisingRecipe
 from superad.method.channels import ChannelRecipe
 from superad.method.foreground import ForegroundRecipe
 from superad.method.frames import FrameRecipe
@@ -46,12 +47,17 @@ DEFAULT = Recipe(
         mean=(0.485, 0.456, 0.406),
         deviation=(0.229, 0.224, 0.225),
     ),
+    quantising=QuantisingRecipe(
+        fewest_patches=300, images=4, float_blocks=1, headroom=1.6, narrowest=0.9, most_error=0.01
+    ),
+    search=SearchRecipe(joint=True, sketch=64, shortlist=6),
     scale=ScaleRecipe(
         patches=38 * 38,  # About the size that DINOv2 was trained at.
         fewest_patches=700,
         scales=(1 / 3, 2.0),
         fewest_across=18,
         defect_in_patches=0.5,
+        stride=1.5,
         tiling=Tiling(most_patches=2048, longest_side=74, overlap=8),
         most_patches=250_000,
         size_slack=1.15,
@@ -61,6 +67,7 @@ DEFAULT = Recipe(
     locator=LocatorRecipe(
         overview_patches=256,
         closeup_patches=700,
+        filling_patches=28 * 28,
         least_scale=0.85,
         most_frame_patches=50_000,
         stride=1.5,
@@ -81,6 +88,8 @@ DEFAULT = Recipe(
         softness=0.002,
         spare_degrees=10.0,
         margin=2.0,
+        merging_from=400,
+        merging_images=12,
         background_weight=0.7,
         missing_below=0.25,
         most_cut_off=0.01,
@@ -225,7 +234,11 @@ PAPER = replace(
     short_side=672,
     references=16,
     encoding=replace(DEFAULT.encoding, depths=(1 / 4, 2 / 4, 3 / 4, 1.0)),
-    scale=replace(DEFAULT.scale, tiling=None, most_patches=16_384, takes_any_size=True),
+    scale=replace(
+        DEFAULT.scale, stride=None, tiling=None, most_patches=16_384, takes_any_size=True
+    ),
+    quantising=None,
+    search=SearchRecipe(joint=False, sketch=96, shortlist=3),
     locator=None,
     whitening=None,
     sampling=None,

@@ -8,7 +8,8 @@ from typing import Annotated, TypeAlias, cast
 
 from msgspec import Meta
 
-from superad.engines.interface import Encoding
+from superad.engines.interface import Encoding, SearchRecipe
+from superad.engines.quantisation import QuantisingRecipe
 from superad.method.channels import ChannelRecipe
 from superad.method.foreground import ForegroundRecipe
 from superad.method.frames import FrameRecipe
@@ -71,6 +72,8 @@ class Recipe(Parameters, frozen=True):
     references: Count | None
     """These three apply unless the user's settings give them."""
     encoding: Encoding
+    quantising: QuantisingRecipe | None
+    search: SearchRecipe
     scale: ScaleRecipe
     locator: LocatorRecipe | None
     whitening: WhiteningRecipe | None

@@ -3,7 +3,6 @@
 import math
 
 from superad.inspection.measure import camera_of
-from superad.method.locating.locator import Placement
 from superad.method.thresholds import promised_rate, threshold_for
 from superad.model.learned import Lesson, Model
 
@@ -17,12 +16,19 @@ def describe(model: Model) -> list[str]:
         smallest += f" ({geometry.smallest_defect * settings.mm_per_pixel:.3g} mm)"
     lines = [
         f"The {settings.recipe} recipe with {model.backbone.name}"
-        f"{' (embedded)' if model.weights else ''}, fitted on {model.good_set.count} good images "
+        f"{' (embedded)' if model.weights else ''}{' in 8 bits' if model.quantisation else ''}, "
+        f"fitted on {model.good_set.count} good images "
         f"of {geometry.describe()}. The bank holds {len(model.bank)} patches.",
         _looks(model),
         f"That should show defects from {smallest} across. --smallest-defect changes it.",
         f"Scoring terms: {'; '.join(f'{each.name} ({each.purpose})' for each in model.terms)}.",
     ]
+    if pace := model.pace:
+        finer = "a finer one would add nothing" if pace.is_finest else "more time buys a finer one"
+        lines.append(
+            f"A verdict took {pace.milliseconds:.0f} of the {settings.cycle_time:g} ms allowed "
+            f"({pace.engine}). The scale is {pace.zoom:.2f} times the usual, and {finer}."
+        )
     if model.depth:
         lines.append(f"In 16-bit files, white is {model.depth.white_level}.")
     if model.window:
@@ -40,8 +46,8 @@ def describe(model: Model) -> list[str]:
 
 def _looks(model: Model) -> str:
     """Whether the part is found first, and at which size it is examined."""
-    locator, placement = model.locator, Placement.at(0, 0, 0)
-    height, width = camera_of(model).framing(model.geometry.usual, placement).main.working
+    locator = model.locator
+    height, width = camera_of(model).usual_framing().main.working
     if locator is None:
         why = f"{model.not_located}, so the" if model.not_located else "The"
         return f"{why} whole frame is examined, at about {width}x{height}."

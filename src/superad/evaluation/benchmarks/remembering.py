@@ -11,6 +11,7 @@ import numpy as np
 from superad.engines.interface import Engine, Features
 from superad.support.arrays import Ints, Pixels
 from superad.support.atomic import write_file
+from superad.support.halves import to_halves
 
 # Nothing more is kept once the disk has less than this free.
 SPARE_BYTES = 10_000_000_000
@@ -26,13 +27,13 @@ class RememberingEngine:
     def __getattr__(self, name: str) -> Any:
         return getattr(self._engine, name)
 
-    def encode(self, tiles: Pixels, kept: Ints) -> Features:
+    def encode(self, tiles: Pixels, kept: Ints, groups: Ints | None = None) -> Features:
         digest = hashlib.sha256(repr(tiles.shape).encode() + tiles.tobytes() + kept.tobytes())
         if (path := self._folder / digest.hexdigest()).exists():
             content = BytesIO(path.read_bytes())
         else:
-            features, content = self._engine.encode(tiles, kept), BytesIO()
-            patches = self._engine.fetch(features.patches).astype(np.float16)
+            features, content = self._engine.encode(tiles, kept, groups), BytesIO()
+            patches = to_halves(self._engine.fetch(features.patches))
             for array in (patches, features.lengths, features.class_token):
                 np.save(content, array)
             if shutil.disk_usage(self._folder).free > SPARE_BYTES:

@@ -28,10 +28,10 @@ from superad.imaging.labels.region import read_roi
 from superad.imaging.labels.samples import Sample
 from superad.inspection.measure import Measurement
 from superad.learning.calibration import SCORING_STEP
-from superad.learning.fit import fit_model, start_fit
+from superad.learning.fit import recipe_for
 from superad.learning.good_images import survey
+from superad.learning.pacing import fit_in_time
 from superad.learning.views import ENCODING_STEP
-from superad.model.file import read_model
 from superad.prediction import Prediction
 from superad.settings import Runtime, Settings
 from superad.support.arrays import Pixels
@@ -149,24 +149,30 @@ class Runner:
         work = folder / ".work" / str(number)
         path = (work if number else folder) / "model.superad"
         settings = replace(task.settings, seed=task.settings.seed + number)
-        settings, recipe, engine = start_fit(settings, runtime)
-        if self._seeds > 1:
-            engine = cast(Engine, RememberingEngine(engine, self._features(task)))
+        _, recipe, _ = recipe_for(settings)
+
+        def wrap(engine: Engine) -> Engine:
+            if self._seeds == 1:
+                return engine
+            return cast(Engine, RememberingEngine(engine, self._features(task)))
+
         files = [file_fingerprint(each) for each in (*task.good, *filter(None, [self._roi]))]
         running = (runtime.device, runtime.precision)
         key = fingerprint(version("superad"), asdict(settings), recipe, running, files)
         # The folder's name ties the measurements to these inputs and to that very model file.
         if (measured := work / fingerprint(key, file_fingerprint(path))).is_dir():
             with suppress(ModelFileError):
-                detector = Detector(read_model(path), engine, runtime)
+                loaded = Detector.load(path, **asdict(runtime))
+                detector = Detector(loaded.model, wrap(loaded.engine), runtime)
                 self._total -= 2 * len(task.good)
                 return KeptDetector(detector, measured)
         shutil.rmtree(work, ignore_errors=True)
         work.mkdir(parents=True)
         roi = read_roi(self._roi, runtime.max_pixels) if self._roi else None
         good = survey(task.good, settings, roi, runtime.max_pixels, self.progress)
-        model = fit_model(good, roi, settings, recipe, engine, self.progress)
-        detector = Detector(model, engine, runtime)
+        detector = Detector(
+            *fit_in_time(good, roi, settings, runtime, self.progress, wrap), runtime
+        )
         detector.save(path)
         measured = work / fingerprint(key, file_fingerprint(path))
         measured.mkdir()

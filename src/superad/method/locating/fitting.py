@@ -21,6 +21,7 @@ from superad.method.locating.locator import (
 from superad.method.locating.silhouettes import (
     NoSinglePart,
     Overview,
+    PartFillsFrame,
     fit_probe,
     flat,
     largest_piece,
@@ -70,7 +71,7 @@ def fit_locator(
     left, top, right, bottom = (math.ceil(_generous(each)) for each in extents.T)
     usual = np.median((extents[:, :2] + extents[:, 2:]).prod(axis=1)) / recipe.most_frame_share
     if max(usual, (left + right) * (top + bottom)) > math.prod(overview.image):
-        raise NoSinglePart(FILLS_FRAME)
+        raise PartFillsFrame(FILLS_FRAME)
     usual_area = float(np.median([each.area for each in placements]))
     return replace(locator, box=(-left, -top, right, bottom), usual_area=usual_area)
 

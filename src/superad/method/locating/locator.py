@@ -12,7 +12,8 @@ import numpy as np
 
 from superad.method import ops
 from superad.method.layout import Layout
-from superad.support.arrays import Floats, Shape, Tensor
+from superad.method.merging import Merging, merge_background
+from superad.support.arrays import Floats, Mask, Shape, Tensor
 from superad.support.records import Count, NotNegative, Parameters, Positive, Record, Share, require
 
 
@@ -20,8 +21,10 @@ class LocatorRecipe(Parameters, frozen=True):
     overview_patches: Count
     closeup_patches: Count
     """Unless the user sets the scale, the close-up has about this many patches."""
+    filling_patches: Count
+    """A frame that one part fills is a close-up already, and gets about this many."""
     least_scale: Share
-    """Its scale is at least this share of the one that the whole frame would get."""
+    """A close-up's scale is at least this share of the one that the whole frame would get."""
     most_frame_patches: Count
     """A small part is enlarged only until the whole frame would have this many."""
     stride: Positive
@@ -61,6 +64,10 @@ class LocatorRecipe(Parameters, frozen=True):
     margin: NotNegative
     """The close-up reaches this many overview patches beyond the good silhouettes, divided by the
     number of good images, since a few do not show how large the part can be."""
+    merging_from: Count
+    """A close-up of at least this many patches has its background merged."""
+    merging_images: Count
+    """A patch is background if it lies beside no part in this many good close-ups."""
     background_weight: Share
     """How much a patch counts where good images show no part."""
     missing_below: Share
@@ -132,6 +139,8 @@ class Locator(Record, frozen=True):
     """From 0 to 1 over the close-up: where good images show the part."""
     most_outside: Share
     """The share of the part that may lie outside the frame."""
+    background: Mask | None = None
+    """The close-up's patches that are merged."""
 
     def __post_init__(self) -> None:
         require(self.shape.shape == (2 * self.recipe.harmonics,), "Expected each harmonic twice")
@@ -141,6 +150,20 @@ class Locator(Record, frozen=True):
     @property
     def box_shape(self) -> Shape:
         return self.box[3] - self.box[1], self.box[2] - self.box[0]
+
+    def merging(self, closeup: Layout) -> Merging | None:
+        """A close-up that is cut into tiles is not merged."""
+        if self.background is None or closeup.tile != closeup.grid:
+            return None
+        if (grid := closeup.grid) not in self._mergings:
+            self._mergings[grid] = merge_background(
+                ops.resize(np.float32(self.background), grid) > 0.99
+            )
+        return self._mergings[grid]
+
+    @cached_property
+    def _mergings(self) -> dict[Shape, Merging]:
+        return {}
 
     def silhouette(self, features: Tensor) -> Tensor:
         """From (layers, patches, width) features to each patch's share of part."""

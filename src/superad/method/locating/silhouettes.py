@@ -22,6 +22,10 @@ class NoSinglePart(Exception):
     """The good images do not show one part on a background. The message says why."""
 
 
+class PartFillsFrame(NoSinglePart):
+    """There is one part, but too little that is surely background."""
+
+
 class Overview(NamedTuple):
     features: Floats
     """(layers, rows, columns, width)."""
@@ -62,7 +66,7 @@ def part_patches(recipe: LocatorRecipe, overviews: Sequence[Overview]) -> list[M
         raise NoSinglePart(SEVERAL)
     busy = [x.contrast[x.inspected & ~m] for x, m in zip(overviews, masks, strict=True)]
     if (np.concatenate(busy) > recipe.busy_above).mean() > recipe.most_busy:
-        raise NoSinglePart(BUSY)
+        raise PartFillsFrame(BUSY)
     return masks
 
 

@@ -52,8 +52,15 @@ class Colour(Term, frozen=True, tag="colour"):
         return _PURPOSES[self.recipe.aspect]
 
     def anomaly_map(self, evidence: Evidence) -> Tensor:
+        own = self.recipe
+        numbers = (own.box, own.dark_level, own.most_cast, own.most_glare, own.border_quantile)
+        return evidence.once((own.aspect == "shade", own.lighter_share, *numbers), self._map)
+
+    def _map(self, evidence: Evidence) -> Tensor:
         recipe, framing, xp = self.recipe, evidence.framing, ops.namespace(evidence.colours)
-        light = self._light(evidence)
+        light = evidence.once(
+            (recipe.dark_level, recipe.most_cast, recipe.border_quantile), self._light
+        )
         dark = recipe.dark_level * xp.mean(light)
         expected = xp.minimum(evidence.good_colours * light, 255.0)
 
@@ -90,8 +97,7 @@ class Colour(Term, frozen=True, tag="colour"):
         xp, most = ops.namespace(evidence.colours), self.recipe.most_cast
         border = xp.asarray(np.flatnonzero(evidence.framing.border))
         seen, expected = (
-            xp.take(each, border, axis=0)
-            for each in (evidence.colours, ops.middle(evidence.good_colours))
+            xp.take(each, border, axis=0) for each in (evidence.colours, evidence.expected_colours)
         )
         gains = (xp.mean(seen, axis=1) + 1) / (xp.mean(expected, axis=1) + 1)
         gain = ops.quantile(gains, self.recipe.border_quantile)

@@ -4,7 +4,7 @@ A term looks for one kind of defect. Its recipe fits it to the good images, and 
 turns an image's evidence into a map. Calibration, teaching, `info` and `export` know no more of it.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Protocol, Self
@@ -52,6 +52,21 @@ class Evidence:
         xp = ops.namespace(self.entries)
         flat = xp.take(xp.asarray(self.bank.colours), xp.reshape(self.entries, (-1,)), axis=0)
         return xp.astype(xp.reshape(flat, (*self.entries.shape, 3)), xp.float32)
+
+    @cached_property
+    def expected_colours(self) -> Tensor:
+        """(patches, 3): their median over the layers."""
+        return ops.middle(self.good_colours)
+
+    def once(self, key: Hashable, compute: Callable[["Evidence"], Tensor]) -> Tensor:
+        """For work that several terms share."""
+        if key not in self._shared:
+            self._shared[key] = compute(self)
+        return self._shared[key]
+
+    @cached_property
+    def _shared(self) -> dict[Hashable, Tensor]:
+        return {}
 
 
 def main_features(framing: Framing, features: Tensor) -> Tensor:

@@ -1,0 +1,189 @@
+"""The CPU's neighbour search: measure a shortlist of entries, and search what matters in full.
+
+A sketch is a vector's few principal components. One 8-bit product compares a query's sketch with
+those of all entries, and the best of each section of the bank go on its shortlist. A match that
+the shortlist misses makes a distance too large, never too small. So once the farthest queries have
+been searched in full, no other can be farther, and an image's score is exact.
+"""
+
+import math
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from superad.engines.interface import Matches, Rank, SearchRecipe
+from superad.engines.openvino_graph import OpenVinoGraph
+from superad.engines.openvino_runtime import Compiled
+from superad.engines.quantisation import TOP_LEVEL, integer_rows
+from superad.settings import Runtime
+from superad.support.arrays import Floats, Ints, Mask
+from superad.support.blas import one_blas_thread
+from superad.support.halves import to_floats
+
+# At least this share of the queries is searched in full, so that a map's peaks are true.
+EXACT_SHARE = 0.01
+# This many more are searched with them, so that one round is nearly always enough.
+SPARE = 13
+# A full search is in 8 bits too, so this many of its best entries are measured.
+RUNNERS_UP = 6
+# With fewer pairs of queries and entries than this, a plain product is the faster.
+SMALL = 100_000
+# Queries that are compared with the bank at once. Their products should stay in the cache.
+BLOCK = 96
+# The principal components are found from about this many entries.
+SAMPLE = 2000
+# Entries that are converted at once, which bounds the memory.
+CHUNK = 4096
+_MIDDLE, _ROUND = TOP_LEVEL / 2, 16
+
+
+class Shortlists:
+    """A bank, made ready for searches."""
+
+    @one_blas_thread()
+    def __init__(
+        self, vectors: NDArray[np.floating[Any]], recipe: SearchRecipe, runtime: Runtime
+    ) -> None:
+        self._vectors = vectors if vectors.dtype == np.float16 else vectors.astype(np.float32)
+        self._recipe, self._runtime = recipe, runtime
+        layers, self._count, self._width = vectors.shape
+        self._layers = range(layers)
+        self._groups = [slice(layers)] if recipe.joint else [slice(i, i + 1) for i in self._layers]
+        # Shuffled, so that lookalikes lie in different sections. A few repeat, to fill the last.
+        places = recipe.shortlist * math.ceil(self._count / recipe.shortlist)
+        self._order = np.resize(np.random.default_rng(0).permutation(self._count), places)
+        if self._count >= CHUNK:  # This takes a while, so the first part should not wait for it.
+            _ = self._sketches, self._whole
+
+    def search(
+        self, queries: Floats, exact: int, barred: Mask | None, rank: Rank | None
+    ) -> Matches:
+        """For (layers, patches, width) queries."""
+        count, barred = queries.shape[1], np.zeros(self._count, bool) if barred is None else barred
+        if count * self._count < SMALL:
+            return Matches(*self._plain(queries, barred))
+        distances = np.empty(queries.shape[:2], np.float32)
+        entries, places = np.empty(distances.shape, np.int64), np.flatnonzero(barred[self._order])
+        for start in range(0, count, BLOCK):
+            # Each size of block needs kernels of its own, so the last one overlaps to a round size.
+            size = min(BLOCK, _ROUND * math.ceil((count - start) / _ROUND))
+            block = slice(max(0, min(start, count - size)), start + size)
+            own = np.ascontiguousarray(queries[:, block])
+            found = self._nearest(own, self._likely(own, places), barred)
+            distances[:, block], entries[:, block] = found
+        needed, is_exact = exact and max(exact, int(EXACT_SHARE * count)), np.zeros(count, bool)
+
+        at_once = min(needed + SPARE, BLOCK)
+        while True:
+            # A query that has met only barred entries comes first, whatever its rank would be.
+            is_lost, finite = np.isinf(distances).any(axis=0) & ~is_exact, distances.clip(max=1e9)
+            ranks = rank(finite) if rank else finite.mean(axis=0)
+            farthest = np.argsort(-np.where(is_lost, np.inf, ranks))
+            if is_exact[farthest[:needed]].all() and not is_lost.any():
+                return Matches(distances, entries)
+            checked = farthest[~is_exact[farthest]][:at_once]
+            own = queries[:, checked]
+            found = self._nearest(own, self._in_full(own, np.flatnonzero(barred)), barred)
+            distances[:, checked], entries[:, checked] = found
+            is_exact[checked], at_once = True, min(2 * at_once, BLOCK)
+
+    def _plain(self, queries: Floats, barred: Mask) -> tuple[Floats, Ints]:
+        products = queries @ to_floats(self._vectors).mT
+        products[..., barred] = -np.inf
+        return self._nearest(queries, products.argmax(axis=2)[..., None], barred)
+
+    def _likely(self, queries: Floats, barred_places: Ints) -> Ints:
+        """The (layers, queries, entries) shortlists. A joint one stands for all layers."""
+        sections, listed = self._order.reshape(self._recipe.shortlist, -1), []
+        with self._sketches.run(queries) as by_group:
+            for nearness in by_group:
+                nearness[:, barred_places] = -np.inf
+                best = nearness.reshape(-1, *sections.shape).argmax(axis=2)
+                listed.append(sections[np.arange(len(sections)), best])
+        return np.stack(listed)
+
+    def _in_full(self, queries: Floats, barred_entries: Ints) -> Ints:
+        """Shortlists from all channels of all entries."""
+        listed = np.empty((*queries.shape[:2], RUNNERS_UP), np.int64)
+        scaled = queries * (_MIDDLE / np.abs(queries).max(axis=2, keepdims=True))
+        with self._whole.run(*scaled) as by_layer:
+            for own, products in zip(listed, by_layer, strict=True):
+                products[:, barred_entries] = -np.inf
+                for best in own.T:
+                    best[:] = products.argmax(axis=1)
+                    products[np.arange(len(best)), best] = -np.inf
+        return listed
+
+    def _nearest(self, queries: Floats, listed: Ints, barred: Mask) -> tuple[Floats, Ints]:
+        """Each query's best among its listed entries. It is infinitely far if all are barred."""
+        listed, rows = (
+            np.broadcast_to(listed, (len(queries), *listed.shape[1:])),
+            np.arange(listed.shape[1]),
+        )
+        gaps, entries = np.empty_like(queries), np.empty(queries.shape[:2], np.int64)
+        for layer, own in enumerate(listed):
+            vectors = to_floats(self._vectors[layer].take(own, axis=0))
+            best = np.where(
+                barred[own], -np.inf, np.vecdot(vectors, queries[layer, :, None])
+            ).argmax(axis=1)
+            # Entries are stored in 16 bits, so 1 - similarity would be off for the closest matches.
+            np.subtract(vectors[rows, best], queries[layer], out=gaps[layer])
+            entries[layer] = own[rows, best]
+        return np.where(barred[entries], np.inf, np.vecdot(gaps, gaps) / 2), entries
+
+    @cached_property
+    def _sketches(self) -> Compiled:
+        """From queries to each group's (queries, places) nearness of the sketches."""
+        graph = OpenVinoGraph()
+        queries = graph.input(np.float32, [len(self._layers), -1, self._width])
+        outputs = []
+        for group in self._groups:
+            basis, centre, sketches = self._sketched(group)
+            own = graph.op("Transpose", graph.rows(queries, group), perm=[1, 0, 2])
+            levels = graph.op("MatMul", graph.op("Reshape", own, [0, -1]), basis)
+            levels = graph.levels(graph.op("Add", levels, _MIDDLE - centre))
+            outputs.append(_products(graph, levels, sketches, -np.vecdot(sketches, sketches) / 2))
+        return Compiled(graph.model(outputs), self._runtime)
+
+    def _sketched(self, group: slice) -> tuple[Floats, Floats, Floats]:
+        """A vector's sketch is `vector @ basis - centre`, in levels. Then come the entries'."""
+
+        def side_by_side(entries: Ints) -> Floats:
+            return np.hstack([to_floats(each.take(entries, 0)) for each in self._vectors[group]])
+
+        sample = side_by_side(self._order[:SAMPLE])
+        mean = sample.mean(axis=0)
+        basis = _principal_space(sample - mean, min(self._recipe.sketch, self._width))
+        chunks = np.split(self._order, range(CHUNK, len(self._order), CHUNK))
+        sketches = np.vstack([side_by_side(each) @ basis for each in chunks]) - mean @ basis
+        scale = _MIDDLE / (np.abs(sketches).max() + np.float32(1e-3))
+        return scale * basis, scale * mean @ basis, scale * sketches
+
+    @cached_property
+    def _whole(self) -> Compiled:
+        """From each layer's scaled queries to their products with all entries."""
+        graph, outputs = OpenVinoGraph(), []
+        for vectors in self._vectors:
+            levels = graph.op("Add", graph.input(np.float32, [-1, self._width]), _MIDDLE)
+            rows = to_floats(vectors)
+            rows -= rows[:SAMPLE].mean(axis=0)  # This keeps the order, and leaves finer steps.
+            outputs.append(_products(graph, graph.levels(levels), rows, 0.0))
+        return Compiled(graph.model(outputs), self._runtime)
+
+
+def _products(graph: OpenVinoGraph, levels: Any, rows: Floats, bias: Floats | float) -> Any:
+    """The products of levels, counted from the middle one, with these rows. Those are used up."""
+    integers, scales = integer_rows(rows)
+    offsets = bias - np.float32(_MIDDLE) * scales * integers.sum(axis=1, dtype=np.int32)
+    return graph.op("Add", graph.integer_product(levels, integers, scales), offsets)
+
+
+def _principal_space(centred: Floats, width: int) -> Floats:
+    """Orthonormal columns, by power iteration. They are turned at random, to vary alike."""
+    random = np.random.default_rng(0)
+    basis = random.standard_normal((centred.shape[1], width), np.float32)
+    for _ in range(3):
+        basis = np.linalg.qr(centred.T @ (centred @ basis))[0]
+    return np.asarray(basis @ np.linalg.qr(random.standard_normal((width, width)))[0], np.float32)
