@@ -15,7 +15,7 @@ from superad import Detector
 from superad.evaluation.datasets import read_categories
 from superad.learning.views import spread
 
-RUNS, ratios = 12, []
+RUNS, ratios = 40, []
 categories = read_categories(Path(sys.argv[1]), sys.argv[4:])
 print("| Category | superad, s | Peer, s | superad's speed against it |")
 with peer(sys.argv[3]) as call:

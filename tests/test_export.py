@@ -72,6 +72,18 @@ def test_each_picture_operation_is_the_same_in_onnx(name, argument):
     assert np.abs(result.astype(float) - operation(values, argument)).mean() < 0.01
 
 
+@pytest.mark.parametrize("samples", [1, 2, 3])
+def test_shrinking_by_samples_is_the_same_in_onnx(samples):
+    import ndonnx as ndx
+
+    import superad.export.onnx_ops  # noqa: F401
+
+    image, symbol = weave(0, 61, 83), ndx.argument(shape=(61, 83, 3), dtype=ndx.uint8)
+    graph = ndx.build({"image": symbol}, {"result": ops.shrink(symbol, (14, 28), samples)})
+    (result,) = start_session(graph.SerializeToString()).run(None, {"image": image})
+    assert np.abs(result.astype(float) - ops.shrink(image, (14, 28), samples)).mean() < 0.05
+
+
 @pytest.mark.parametrize("samples", [None, 1, 3])
 def test_a_warp_is_the_same_in_onnx(samples):
     import ndonnx as ndx

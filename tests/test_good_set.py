@@ -191,7 +191,9 @@ def test_a_lone_image_of_another_scene_is_named_and_kept(detector, good_files):
     fitted = Detector.fit([*good_files[:12], behind_gauze(13)], **QUICK)
     assert [each.is_variant for each in fitted.model.good_set.suspects] == [True]
     assert any("kept as variants" in line for line in describe(fitted.model))
-    assert fitted.threshold < 1.1 * without.threshold
+    # Before the floor for play, which is drawn from other motions once there is one more image.
+    own, other = (x.threshold / x.model.good_set.raised_for_play for x in (fitted, without))
+    assert own < 1.1 * other
     assert fitted.predict(behind_gauze(14)).score < 0.6 * without.predict(behind_gauze(14)).score
 
 

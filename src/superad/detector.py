@@ -168,7 +168,7 @@ class Detector:
         """A picture of one of this detector's regions, beside the good patch most like it."""
         if not 0 <= region < len(prediction.regions):
             raise SettingsError(f"There is no region {region} among {len(prediction.regions)}.")
-        return explain(self.scorer, prediction, region)
+        return explain(self.scorer, prediction, [prediction.regions[region]])
 
     def teach(
         self,

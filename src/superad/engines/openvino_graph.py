@@ -48,9 +48,6 @@ class OpenVinoGraph:
     def cast(self, value: Any, dtype: DTypeLike) -> Any:
         return self._ops.convert(value, dtype)
 
-    def rows(self, value: Any, rows: slice) -> Any:
-        return self._ops.slice(value, [rows.start or 0], [rows.stop], [1], [0])
-
     def levels(self, value: Any) -> Any:
         ends = [self._ops.constant(each, np.float32) for each in (0, TOP_LEVEL) * 2]
         return self._ops.fake_quantize(value, *ends, TOP_LEVEL + 1)

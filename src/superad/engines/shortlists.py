@@ -16,11 +16,12 @@ from numpy.typing import NDArray
 from superad.engines.interface import Matches, Rank, SearchRecipe
 from superad.engines.openvino_graph import OpenVinoGraph
 from superad.engines.openvino_runtime import Compiled
-from superad.engines.quantisation import TOP_LEVEL, integer_rows
+from superad.engines.products import MIDDLE_LEVEL, Products, full_scale, ranking_products
 from superad.settings import Runtime
 from superad.support.arrays import Floats, Ints, Mask
 from superad.support.blas import one_blas_thread
 from superad.support.halves import to_floats
+from superad.support.prefetch import ahead
 
 # At least this share of the queries is searched in full, so that a map's peaks are true.
 EXACT_SHARE = 0.01
@@ -36,7 +37,7 @@ BLOCK = 96
 SAMPLE = 2000
 # Entries that are converted at once, which bounds the memory.
 CHUNK = 4096
-_MIDDLE, _ROUND = TOP_LEVEL / 2, 16
+_ROUND = 16
 
 
 class Shortlists:
@@ -64,15 +65,7 @@ class Shortlists:
         count, barred = queries.shape[1], np.zeros(self._count, bool) if barred is None else barred
         if count * self._count < SMALL:
             return Matches(*self._plain(queries, barred))
-        distances = np.empty(queries.shape[:2], np.float32)
-        entries, places = np.empty(distances.shape, np.int64), np.flatnonzero(barred[self._order])
-        for start in range(0, count, BLOCK):
-            # Each size of block needs kernels of its own, so the last one overlaps to a round size.
-            size = min(BLOCK, _ROUND * math.ceil((count - start) / _ROUND))
-            block = slice(max(0, min(start, count - size)), start + size)
-            own = np.ascontiguousarray(queries[:, block])
-            found = self._nearest(own, self._likely(own, places), barred)
-            distances[:, block], entries[:, block] = found
+        distances, entries = self._shortlisted(queries, barred)
         needed, is_exact = exact and max(exact, int(EXACT_SHARE * count)), np.zeros(count, bool)
 
         at_once = min(needed + SPARE, BLOCK)
@@ -94,21 +87,34 @@ class Shortlists:
         products[..., barred] = -np.inf
         return self._nearest(queries, products.argmax(axis=2)[..., None], barred)
 
+    def _shortlisted(self, queries: Floats, barred: Mask) -> tuple[Floats, Ints]:
+        """One block's shortlists are measured while those of the next are drawn up."""
+        count, places, blocks = queries.shape[1], np.flatnonzero(barred[self._order]), []
+        for start in range(0, count, BLOCK):
+            # Each size of block needs kernels of its own, so the last overlaps to a round size.
+            size = min(BLOCK, _ROUND * math.ceil((count - start) / _ROUND))
+            blocks.append(slice(max(0, min(start, count - size)), start + size))
+        listed = ((queries[:, x], self._likely(queries[:, x], places), barred) for x in blocks)
+        each: Any = map if self._runtime.threads == 1 else ahead
+        distances, entries = (np.empty(queries.shape[:2], x) for x in (np.float32, np.int64))
+        for block, found in zip(blocks, each(lambda x: self._nearest(*x), listed), strict=True):
+            distances[:, block], entries[:, block] = found
+        return distances, entries
+
     def _likely(self, queries: Floats, barred_places: Ints) -> Ints:
         """The (layers, queries, entries) shortlists. A joint one stands for all layers."""
         sections, listed = self._order.reshape(self._recipe.shortlist, -1), []
-        with self._sketches.run(queries) as by_group:
-            for nearness in by_group:
+        for group, sketches in zip(self._groups, self._sketches, strict=True):
+            with sketches.run(np.hstack([*queries[group]])) as (nearness,):
                 nearness[:, barred_places] = -np.inf
                 best = nearness.reshape(-1, *sections.shape).argmax(axis=2)
-                listed.append(sections[np.arange(len(sections)), best])
+            listed.append(sections[np.arange(len(sections)), best])
         return np.stack(listed)
 
     def _in_full(self, queries: Floats, barred_entries: Ints) -> Ints:
         """Shortlists from all channels of all entries."""
         listed = np.empty((*queries.shape[:2], RUNNERS_UP), np.int64)
-        scaled = queries * (_MIDDLE / np.abs(queries).max(axis=2, keepdims=True))
-        with self._whole.run(*scaled) as by_layer:
+        with self._whole.run(*full_scale(queries)) as by_layer:
             for own, products in zip(listed, by_layer, strict=True):
                 products[:, barred_entries] = -np.inf
                 for best in own.T:
@@ -134,18 +140,16 @@ class Shortlists:
         return np.where(barred[entries], np.inf, np.vecdot(gaps, gaps) / 2), entries
 
     @cached_property
-    def _sketches(self) -> Compiled:
-        """From queries to each group's (queries, places) nearness of the sketches."""
-        graph = OpenVinoGraph()
-        queries = graph.input(np.float32, [len(self._layers), -1, self._width])
-        outputs = []
-        for group in self._groups:
-            basis, centre, sketches = self._sketched(group)
-            own = graph.op("Transpose", graph.rows(queries, group), perm=[1, 0, 2])
-            levels = graph.op("MatMul", graph.op("Reshape", own, [0, -1]), basis)
-            levels = graph.levels(graph.op("Add", levels, _MIDDLE - centre))
-            outputs.append(_products(graph, levels, sketches, -np.vecdot(sketches, sketches) / 2))
-        return Compiled(graph.model(outputs), self._runtime)
+    def _sketches(self) -> list[Compiled]:
+        """For each group, from its layers' queries side by side to (queries, places) nearness."""
+        compiled = []
+        for basis, centre, sketches in map(self._sketched, self._groups):
+            graph = OpenVinoGraph()
+            own = graph.op("MatMul", graph.input(np.float32, [-1, len(basis)]), basis)
+            products = Products(graph, sketches, -np.vecdot(sketches, sketches) / 2)
+            nearness = products(graph.op("Sub", own, centre))
+            compiled.append(Compiled(graph.model([nearness]), self._runtime))
+        return compiled
 
     def _sketched(self, group: slice) -> tuple[Floats, Floats, Floats]:
         """A vector's sketch is `vector @ basis - centre`, in levels. Then come the entries'."""
@@ -158,26 +162,18 @@ class Shortlists:
         basis = _principal_space(sample - mean, min(self._recipe.sketch, self._width))
         chunks = np.split(self._order, range(CHUNK, len(self._order), CHUNK))
         sketches = np.vstack([side_by_side(each) @ basis for each in chunks]) - mean @ basis
-        scale = _MIDDLE / (np.abs(sketches).max() + np.float32(1e-3))
+        scale = MIDDLE_LEVEL / (np.abs(sketches).max() + np.float32(1e-3))
         return scale * basis, scale * mean @ basis, scale * sketches
 
     @cached_property
     def _whole(self) -> Compiled:
         """From each layer's scaled queries to their products with all entries."""
-        graph, outputs = OpenVinoGraph(), []
-        for vectors in self._vectors:
-            levels = graph.op("Add", graph.input(np.float32, [-1, self._width]), _MIDDLE)
-            rows = to_floats(vectors)
-            rows -= rows[:SAMPLE].mean(axis=0)  # This keeps the order, and leaves finer steps.
-            outputs.append(_products(graph, graph.levels(levels), rows, 0.0))
+        graph = OpenVinoGraph()
+        outputs = [
+            ranking_products(graph, vectors)(graph.input(np.float32, [-1, self._width]))
+            for vectors in self._vectors
+        ]
         return Compiled(graph.model(outputs), self._runtime)
-
-
-def _products(graph: OpenVinoGraph, levels: Any, rows: Floats, bias: Floats | float) -> Any:
-    """The products of levels, counted from the middle one, with these rows. Those are used up."""
-    integers, scales = integer_rows(rows)
-    offsets = bias - np.float32(_MIDDLE) * scales * integers.sum(axis=1, dtype=np.int32)
-    return graph.op("Add", graph.integer_product(levels, integers, scales), offsets)
 
 
 def _principal_space(centred: Floats, width: int) -> Floats:

@@ -85,7 +85,7 @@ def _samples(model: Model, shape: Shape) -> Iterator[tuple[str, NDArray[Any]]]:
     # A picture that is in the bank scores its rounding errors alone. Moved, it is like a new part.
     step = float(math.ceil(model.geometry.layout(shape).cell / 3))
     shift = np.array([[1, 0, step], [0, 1, step]])
-    images = {
+    images: dict[str, NDArray[Any]] = {
         x.name: moved(np.asarray(cv2.resize(x.pixels(), shape[::-1])), shift) for x in pictures
     }
     good, radius = images[pictures[-1].name], max(2, min(shape) // 16)

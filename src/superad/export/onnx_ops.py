@@ -41,8 +41,9 @@ def _block_mean(plane: Tensor, side: int) -> Tensor:
 def _box_mean(plane: Tensor, side: int) -> Tensor:
     def blur(x: Var) -> Var:
         padded = op.pad(x, op.const(np.array([0, 0, side // 2, side // 2] * 2)), mode="edge")
-        rows = op.average_pool(padded, kernel_shape=[1, side])
-        return op.average_pool(rows, kernel_shape=[side, 1])
+        # ONNX Runtime's convolution is several times as fast as its pooling.
+        weights = np.full((1, 1, 1, side), 1 / side, np.float32)
+        return op.conv(op.conv(padded, op.const(weights)), op.const(weights.mT))
 
     return _apply(plane, blur)
 
@@ -64,6 +65,15 @@ def _resample(image: Tensor, matrix: Tensor, shape: Shape, samples: int) -> Tens
     grid = _sampling_grid(finer, image.shape[:2], (samples * shape[0], samples * shape[1]))
     mode = "cubic" if samples == 1 else "linear"
     large = _whole(op.grid_sample(_planes(image), grid, mode=mode, padding_mode="border"))
+    return _image(_whole(_means(large.unwrap_spox(), samples)))
+
+
+@ops.shrink.register(ndx.Array)
+def _shrink(image: Tensor, shape: Shape, samples: int) -> Tensor:
+    if samples == 1:  # Resize's bicubic weights treat the border otherwise.
+        return _resample(image, ndx.asarray(ops.stretching(image.shape[:2], shape)), shape, 1)
+    sizes = op.const([1, 3, samples * shape[0], samples * shape[1]])
+    large = _whole(op.resize(_planes(image), sizes=sizes, mode="linear"))
     return _image(_whole(_means(large.unwrap_spox(), samples)))
 
 

@@ -1,6 +1,7 @@
 """Heat maps, outlines, and the image files that carry them."""
 
 import io
+from functools import lru_cache
 
 import cv2
 import numpy as np
@@ -64,7 +65,15 @@ def encode_jpeg(image: Pixels) -> bytes:
 
 def encode_mask(mask: Mask) -> bytes:
     """A grey PNG of 0 and 255."""
-    return _encode(".png", mask.astype(np.uint8) * np.uint8(255))
+    return (
+        _encode(".png", mask.astype(np.uint8) * np.uint8(255)) if mask.any() else _blank(mask.shape)
+    )
+
+
+@lru_cache(maxsize=4)
+def _blank(shape: tuple[int, ...]) -> bytes:
+    """Most parts pass, and their masks are all the same file."""
+    return _encode(".png", np.zeros(shape, np.uint8))
 
 
 def encode_map(anomaly_map: Floats | NDArray[np.float16]) -> bytes:

@@ -12,7 +12,7 @@ from superad.method.framing import Framing, PartFraming
 from superad.method.locating.locator import Placement
 from superad.method.references import rotated
 from superad.model.learned import Model, Picture
-from superad.prediction import GoodPatch, Prediction
+from superad.prediction import GoodPatch, Prediction, Region
 from superad.support.arrays import Ints, Pixels
 from superad.support.records import Content
 
@@ -49,11 +49,14 @@ def placement_of(prediction: Prediction) -> Placement | None:
     return Placement.at(pose.x, pose.y, pose.degrees) if (pose := prediction.pose) else None
 
 
-def explain(scorer: Scorer, prediction: Prediction, region: int) -> Pixels:
-    model, found = scorer.model, prediction.regions[region]
+def explain(scorer: Scorer, prediction: Prediction, regions: Sequence[Region]) -> Pixels:
+    """Each region beside its good patch, one below the other."""
     view = scorer.camera.view(scorer.engine, prediction.image, None, placement_of(prediction))
-    here = _crop(view.pictures, view.framing, view.framing.patch_at(*found.peak))
+    return np.vstack([_pair(scorer.model, view, each) for each in regions])
 
+
+def _pair(model: Model, view: View, found: Region) -> Pixels:
+    here = _crop(view.pictures, view.framing, view.framing.patch_at(*found.peak))
     source, rotation, patch = model.bank.origins[found.nearest_good.entry].tolist()
     picture = model.sources[source]
     framing, sheet = framing_of(model, picture.shape, picture.placement), picture.pixels()

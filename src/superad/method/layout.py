@@ -76,10 +76,8 @@ class Layout:
 
     def sampled(self, image: Tensor, stride: float) -> Tensor:
         """The same as the means of samples, which is several times as fast on a large image."""
-        steps = np.divide(image.shape[:2], self.working)[::-1]
-        matrix = np.hstack([np.diag(steps), np.zeros((2, 1))]).astype(np.float32)
-        samples = math.ceil(steps.max() / stride)
-        return ops.resample(image, ops.namespace(image).asarray(matrix), self.working, samples)
+        samples = math.ceil(np.divide(image.shape[:2], self.working).max() / stride)
+        return ops.shrink(image, self.working, samples)
 
     def starts(self, axis: int) -> Ints:
         """The first patch of each tile along one axis."""

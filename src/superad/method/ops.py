@@ -85,6 +85,17 @@ def resample(image: Tensor, matrix: Tensor, shape: Shape, samples: int) -> Tenso
     return cv2.resize(large, shape[::-1], interpolation=cv2.INTER_AREA)
 
 
+@singledispatch
+def shrink(image: Tensor, shape: Shape, samples: int) -> Tensor:
+    """`resample` for a whole image that is not turned, which ONNX has a faster operator for."""
+    return resample(image, stretching(image.shape[:2], shape), shape, samples)
+
+
+def stretching(source: Shape, shape: Shape) -> Tensor:
+    """The matrix with which a warp covers its whole source."""
+    return np.hstack([np.diag(np.divide(source, shape)[::-1]), np.zeros((2, 1))]).astype(np.float32)
+
+
 def _warp(values: Tensor, matrix: Tensor, shape: Shape, method: int) -> Tensor:
     from_middles = np.array(matrix, np.float64)
     from_middles[:, 2] += from_middles[:, :2].sum(axis=1) / 2 - 0.5

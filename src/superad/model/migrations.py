@@ -62,7 +62,7 @@ def _format_2_default(scoring: Json) -> Json:
     return {
         "backbone": "small", "short_side": None, "references": None,
         **dict.fromkeys(("locator", "whitening", "play", "channels", "groups", "tail", "defects")),
-        "quantising": None, "search": {"joint": False, "sketch": 128, "shortlist": 4},
+        "quantising": None, "search": {"joint": False, "sketch": 96, "shortlist": 4},
         "encoding": {
             "depths": [0.25, 0.5, 0.75, 1.0],
             "mean": [0.485, 0.456, 0.406], "deviation": [0.229, 0.224, 0.225],

@@ -238,7 +238,7 @@ PAPER = replace(
         DEFAULT.scale, stride=None, tiling=None, most_patches=16_384, takes_any_size=True
     ),
     quantising=None,
-    search=SearchRecipe(joint=False, sketch=96, shortlist=3),
+    search=SearchRecipe(joint=False, sketch=64, shortlist=4),
     locator=None,
     whitening=None,
     sampling=None,

@@ -11,7 +11,7 @@ from superad.imaging import drawing
 from superad.imaging.decoding import Decoded, decode
 from superad.imaging.depth import Depth, to_rgb
 from superad.imaging.masks import read_mask
-from superad.inspection.explain import CROP_SIDE
+from superad.inspection.explain import CROP_SIDE, explain
 from superad.line.frames import Content
 from superad.model.learned import Model
 from superad.prediction import Prediction
@@ -39,8 +39,7 @@ def pictures_of(content: Content, prediction: Prediction, detector: Detector) ->
     small = cv2.resize(prediction.anomaly_map, size) / (prediction.threshold or 1)
     heat = drawing.encode_png(np.atleast_3d((100 * small).clip(0, 255).round().astype(np.uint8)))
     regions = prediction.regions[:EXPLAINED_REGIONS] if prediction.reason == "defect" else ()
-    pairs = [detector.explain(prediction, region) for region in range(len(regions))]
-    why = drawing.encode_jpeg(np.vstack(pairs)) if pairs else None
+    why = drawing.encode_jpeg(explain(detector.scorer, prediction, regions)) if regions else None
     return Pictures(as_file(content), heat, drawing.encode_mask(prediction.mask), why)
 
 
