@@ -20,6 +20,9 @@ from superad.support.arrays import Floats, Ints, Mask, Pixels
 from superad.support.blas import one_blas_thread
 from superad.support.halves import to_floats
 
+# Vectors that are multiplied at once. OpenVINO keeps the memory of its largest run.
+BLOCK = 2048
+
 
 class Encoder:
     """DINOv2's graph for one tile, and the inputs that it needs."""
@@ -98,8 +101,12 @@ class OpenVinoEngine:
         return np.concatenate([first, second], axis=1)
 
     def transform(self, vectors: Floats, matrices: Floats) -> Floats:
-        with self._transform.run(vectors, matrices) as (products,):
-            return np.asarray(products * np.vecdot(products, products)[..., None] ** -0.5)
+        result = np.empty(vectors.shape, np.float32)
+        for block in _blocks(vectors):
+            with self._transform.run(vectors[:, block], matrices) as (products,):
+                scales = np.vecdot(products, products)[..., None] ** -0.5
+                np.multiply(products, scales, out=result[:, block])
+        return result
 
     def index(self, vectors: NDArray[np.floating[Any]], recipe: SearchRecipe) -> Shortlists:
         return Shortlists(vectors, recipe, self._runtime)
@@ -116,8 +123,11 @@ class OpenVinoEngine:
             return bank.search(queries, exact, barred, rank)
 
     def similarities(self, these: Floats, those: Floats) -> Floats:
-        with self._similarities.run(these, those) as (products,):
-            return np.array(products)
+        result = np.empty((*these.shape[:2], those.shape[1]), np.float32)
+        for block in _blocks(those):
+            with self._similarities.run(these, those[:, block]) as (products,):
+                result[..., block] = products
+        return result
 
     def _encoder_for(self, shape: TileShape) -> Compiled:
         if shape not in self._encoders and None not in self._encoders:
@@ -144,6 +154,10 @@ class OpenVinoEngine:
         graph, (these, those) = _with_two_stacks()
         products = graph.op("MatMul", these, graph.op("Transpose", those, perm=[0, 2, 1]))
         return Compiled(graph.model([products]), self._runtime)
+
+
+def _blocks(vectors: Floats) -> list[slice]:
+    return [slice(start, start + BLOCK) for start in range(0, vectors.shape[1], BLOCK)]
 
 
 def _with_two_stacks() -> tuple[OpenVinoGraph, list[Any]]:

@@ -31,6 +31,8 @@ class Compiled:
         options = {
             "PERFORMANCE_HINT": "LATENCY",
             "INFERENCE_PRECISION_HINT": "bf16" if bfloat16 else "f32",
+            # On ARM, f32 still allows fast, inexact products unless the mode is ACCURACY.
+            "EXECUTION_MODE_HINT": "PERFORMANCE" if bfloat16 else "ACCURACY",
             "INFERENCE_NUM_THREADS": runtime.threads or 0,
             "ENABLE_CPU_PINNING": False,  # Pinned, two processes would fight for the same cores.
             "CPU_RUNTIME_CACHE_CAPACITY": KERNEL_CACHE_ENTRIES,

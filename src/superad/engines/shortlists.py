@@ -61,13 +61,12 @@ class Shortlists:
     def search(
         self, queries: Floats, exact: int, barred: Mask | None, rank: Rank | None
     ) -> Matches:
-        """For (layers, patches, width) queries."""
+        """For (layers, patches, width) queries. With an `exact` of 0, shortlists are enough."""
         count, barred = queries.shape[1], np.zeros(self._count, bool) if barred is None else barred
         if count * self._count < SMALL:
             return Matches(*self._plain(queries, barred))
         distances, entries = self._shortlisted(queries, barred)
         needed, is_exact = exact and max(exact, int(EXACT_SHARE * count)), np.zeros(count, bool)
-
         at_once = min(needed + SPARE, BLOCK)
         while True:
             # A query that has met only barred entries comes first, whatever its rank would be.
@@ -124,16 +123,13 @@ class Shortlists:
 
     def _nearest(self, queries: Floats, listed: Ints, barred: Mask) -> tuple[Floats, Ints]:
         """Each query's best among its listed entries. It is infinitely far if all are barred."""
-        listed, rows = (
-            np.broadcast_to(listed, (len(queries), *listed.shape[1:])),
-            np.arange(listed.shape[1]),
-        )
+        listed = np.broadcast_to(listed, (len(queries), *listed.shape[1:]))
+        rows = np.arange(listed.shape[1])
         gaps, entries = np.empty_like(queries), np.empty(queries.shape[:2], np.int64)
         for layer, own in enumerate(listed):
             vectors = to_floats(self._vectors[layer].take(own, axis=0))
-            best = np.where(
-                barred[own], -np.inf, np.vecdot(vectors, queries[layer, :, None])
-            ).argmax(axis=1)
+            products = np.vecdot(vectors, queries[layer, :, None])
+            best = np.where(barred[own], -np.inf, products).argmax(axis=1)
             # Entries are stored in 16 bits, so 1 - similarity would be off for the closest matches.
             np.subtract(vectors[rows, best], queries[layer], out=gaps[layer])
             entries[layer] = own[rows, best]

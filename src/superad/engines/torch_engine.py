@@ -18,13 +18,9 @@ from superad.engines.dinov2_graph import token_groups
 from superad.engines.interface import Encoding, Features, Matches, Rank, SearchRecipe
 from superad.engines.positions import position_table
 from superad.engines.quantisation import (
-    SITES,
-    TOP_LEVEL,
-    Levels,
     Quantisation,
-    integer_layer,
-    site_name,
 )
+from superad.engines.torch_quantised import quantise
 from superad.errors import EngineError
 from superad.settings import Runtime
 from superad.support.arrays import Floats, Ints, Mask, Pixels
@@ -74,7 +70,7 @@ class TorchEngine:
             if backbone.is_dinov2:
                 self._use_original_positions(model.embeddings)
             if quantisation:
-                _quantise(model, quantisation)
+                quantise(model, quantisation)
             self._model = model.to(self._device, self._model_type)
             self._mean = 255 * torch.tensor(encoding.mean, device=self._device)
             self._deviation = 255 * torch.tensor(encoding.deviation, device=self._device)
@@ -192,41 +188,6 @@ class TorchEngine:
                 f"The device {self._device} ran out of memory. Free it, or use a smaller "
                 "--backbone, --short-side or --references, or --device cpu."
             ) from error
-
-
-class _IntegerLinear(torch.nn.Module):
-    """A quantised layer in floating point: its input and weights are rounded as on the CPU."""
-
-    def __init__(self, layer: torch.nn.Linear, levels: Levels) -> None:
-        super().__init__()
-        weight, bias = (each.detach().numpy() for each in (layer.weight, layer.bias))
-        integers, scales, bias = integer_layer(levels, weight, bias)
-        # Counted from the usual level and scaled down, the terms are small enough for 16 bits.
-        usual, weight = (
-            np.rint((levels.mean - levels.low) / levels.step),
-            integers * scales[:, None],
-        )
-        values = {
-            "gain": 1 / levels.step,
-            "offset": -levels.low / levels.step,
-            "usual": usual,
-            "weight": weight * 64,
-            "bias": bias + weight @ usual,
-        }
-        self.values = torch.nn.ParameterDict({k: torch.tensor(x) for k, x in values.items()})
-
-    def forward(self, tokens: torch.Tensor) -> torch.Tensor:
-        own = self.values
-        levels = torch.addcmul(own["offset"], tokens, own["gain"]).round_().clamp_(0, TOP_LEVEL)
-        return torch.nn.functional.linear((levels - own["usual"]) / 64, own["weight"], own["bias"])
-
-
-def _quantise(model: Any, quantisation: Quantisation) -> None:
-    for number, block in enumerate(model.encoder.layer, 1):
-        dense = [pair for pair in block.named_modules() if isinstance(pair[1], torch.nn.Linear)]
-        for (name, layer), site in zip(dense, SITES, strict=True):
-            if levels := quantisation.sites.get(site_name(number, site)):
-                block.set_submodule(name, _IntegerLinear(layer, levels))
 
 
 def _offsets(count: int, barred: Mask | None) -> Floats:

@@ -95,11 +95,8 @@ class Searcher:
     ) -> Evidence:
         """Find each patch's nearest entries. A patch that is not searched gets the distance 0."""
         engine, framing, first = self.engine, encoded.framing, self._recipe.bank_term
-        patches, searched, weights = (
-            encoded.features.patches,
-            self._searched(encoded),
-            framing.weights(),
-        )
+        patches, searched = encoded.features.patches, self._searched(encoded)
+        weights = framing.weights()
         # Each token is looked up once, and `places` says where each patch finds its answer.
         firsts, places = np.unique(framing.tokens, return_index=True)[1], framing.tokens
         tokens = patches if len(firsts) == len(places) else engine.take(patches, firsts)

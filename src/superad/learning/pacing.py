@@ -73,7 +73,7 @@ def fit_in_time(
         if (taken := milliseconds(Scorer(model, engine))) <= limit:
             pace = Pace(taken, zooms[place], zooms[place] == zooms[-1], engine.description)
             return replace(model, pace=pace), wrap(engine)
-        # The time grows at least as fast as the zoom. The coarsest is always given its chance.
+        # The time goes with the square of the zoom. The coarsest is always given its chance.
         wanted, fastest = bisect_left(zooms, zooms[place] * math.sqrt(limit / taken)) - 1, taken
         place = max(wanted, 0) if place else -1
     raise SettingsError(
