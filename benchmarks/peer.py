@@ -20,14 +20,14 @@ from torch.nn.functional import interpolate  # noqa: E402
 
 
 class Peer:
-    def fit(self, name, images, side=None):
+    def fit(self, name, images, side=None, coreset=0.02):
         kind = {"PatchCore": Patchcore, "AnomalyDINO": AnomalyDINO}[name]
         self.transform = kind.configure_pre_processor(side and (side, side)).transform
         self.model, self.compiled = kind().model.train(), None
         for path in images:
             self.model(self.transform(read_image(path, as_tensor=True))[None])
         if name == "PatchCore":
-            self.model.subsample_embedding(0.02)
+            self.model.subsample_embedding(coreset)
         else:
             self.model.fit()
         self.model.eval()

@@ -8,7 +8,6 @@ Each case runs in a process of its own, on generated images.
 import resource
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import replace
 from multiprocessing import get_context
 from pathlib import Path
 from statistics import median
@@ -17,6 +16,7 @@ from time import perf_counter
 import cv2
 import psutil
 from common import seconds, surface
+from msgspec.structs import replace
 
 from superad import Detector
 
@@ -55,9 +55,10 @@ def any_size():
 
 def more_pixels():
     detector, lines = any_size(), []
-    for side in (3162, 10_000):
-        taken = seconds(detector.predict, surface(9, side, side))
-        lines.append(f"{side**2 / 1e6:.0f} megapixels: {taken:.1f} s; peak {peak_gb():.2f} GB")
+    detector.predict(surface(9, 900, 900))
+    for height, width in ((1024, 9800), (3162, 3162), (4472, 4472), (10_000, 10_000)):
+        taken = seconds(detector.predict, surface(9, height, width))
+        lines.append(f"{width}x{height}: {taken:.1f} s; peak {peak_gb():.2f} GB")
     return "\n".join(lines)
 
 
