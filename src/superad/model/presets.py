@@ -186,7 +186,7 @@ DEFAULT = Recipe(
             towering=1.7,
             gain=0.85,
             tightest=0.72,
-            lowest_share=0.3,
+            lowest_share=0.36,
             rise_gain=0.0,
         ),
         tidying=Tidying(closing=2, seed=1.0),
