@@ -19,7 +19,7 @@ from superad.evaluation.datasets import read_categories
 from superad.evaluation.image_metrics import auroc
 from superad.learning.views import spread
 
-CYCLE_TIMES, LONGEST = (65, 110, 200), 200
+CYCLE_TIMES, LONGEST = (75, 120, 200), 200
 # With these shares of 16 images, their banks are as large as in peers_accuracy.py.
 PEERS = {"PatchCore": (256, 0.1), "AnomalyDINO": (448, 1.0)}
 

@@ -1,11 +1,13 @@
 """`--cycle-time`, on a clock that runs a millisecond for each token that the network is given."""
 
 import pytest
+from msgspec.structs import replace
 from support import change_preset, marked, save, weave
 
 from superad import Detector, SettingsError
 from superad.engines.openvino_engine import OpenVinoEngine
 from superad.learning import pacing
+from superad.model.presets import PRESETS
 
 GOOD = [weave(seed, 210, 210) for seed in range(3)]
 
@@ -25,6 +27,7 @@ def clock(monkeypatch):
     monkeypatch.setattr(pacing, "RUNS", 1)
     change_preset(monkeypatch, "scale", patches=144, fewest_patches=144, fewest_across=1)
     change_preset(monkeypatch, "play", images=0)
+    monkeypatch.setitem(PRESETS, "default", replace(PRESETS["default"], quantising=None))
     return state
 
 

@@ -20,7 +20,7 @@ from superad.support.arrays import Mask, Shape, Tensor
 BLANK = 124
 """The grey that the network sees outside the region of interest, so nothing there sways a score."""
 FEWEST_TOKENS = 400
-"""For smaller tiles, products share one engine that takes any shape."""
+"""With fewer in an image, products share one engine that takes any shape."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,9 +97,8 @@ class Camera:
         for look, merging in zip(framing.looks, (framing.merging, None), strict=False):
             tokens = merging.groups.shape if merging else (math.prod(look.tile), 1)
             shapes.append(TileShape(look.tile[0] * size, look.tile[1] * size, *tokens))
-        if shapes[0].tokens < FEWEST_TOKENS or self.geometry.smallest != self.geometry.largest:
-            return ()
-        return tuple(shapes)
+        is_fixed = self.geometry.smallest == self.geometry.largest
+        return tuple(shapes) if is_fixed and sum(x.tokens for x in shapes) >= FEWEST_TOKENS else ()
 
     def overview(self, shape: Shape, scale: float) -> Layout:
         return plan_layout(shape, scale, self.geometry.patch_size, None)

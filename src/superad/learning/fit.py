@@ -48,6 +48,8 @@ def recipe_for(settings: Settings) -> tuple[Settings, Recipe, Backbone]:
     settings = recipe.complete(settings)
     backbone = find_backbone(str(settings.backbone))
     encoding = replace(recipe.encoding, **own_normalisation(backbone))
+    if settings.cycle_time and recipe.quantising:  # Then every millisecond counts.
+        recipe = replace(recipe, quantising=replace(recipe.quantising, fewest_patches=1))
     return settings, replace(recipe, encoding=encoding), backbone
 
 
