@@ -59,10 +59,8 @@ class OpenVinoEngine:
     ) -> None:
         self.backbone, self._layers, self._runtime = backbone, len(encoding.depths), runtime
         self._halved = uses_bfloat16(runtime)
-        arithmetic = ("int8 and " if quantisation else "") + (
-            "bfloat16" if self._halved else "float32"
-        )
-        self.description = f"OpenVINO on the CPU, {arithmetic}"
+        floats = "bfloat16" if self._halved else "float32"
+        self.description = f"OpenVINO on the CPU, {'int8 and ' if quantisation else ''}{floats}"
         self._network = partial(Encoder, backbone, encoding, quantisation)
         encoder = self._network()
         self._inputs = encoder.inputs
@@ -70,9 +68,8 @@ class OpenVinoEngine:
         self._lock = threading.Lock()
 
     def encode(self, tiles: Pixels, kept: Ints, groups: Ints | None = None) -> Features:
-        shape = TileShape(
-            *tiles.shape[1:3], *token_groups(self.backbone, tiles.shape[1:], groups).shape
-        )
+        groups = token_groups(self.backbone, tiles.shape[1:], groups)
+        shape = TileShape(*tiles.shape[1:3], *groups.shape)
         width = self.backbone.config["hidden_size"]
         patches = np.empty((self._layers, len(kept), width), np.float32)
         class_token = np.zeros(width, np.float32)

@@ -45,10 +45,9 @@ def trace(model: Model, backbone: Backbone, shape: Shape, threshold: float) -> b
     maps = {"anomaly_map": drawing.anomaly_map, "mask": mask}
     graph = ndx.build({"image": image}, maps | {"score": measurement.score, "fail": fail})
     graph.opset_import[0].version, graph.ir_version = OPSET, IR_VERSION
+    # Opset 21 gave this operator attributes that opset 20 lacks. All are at their defaults.
     for node in graph.graph.node:
-        if (
-            node.op_type == "QuantizeLinear"
-        ):  # Opset 21 added attributes. All are at their defaults.
+        if node.op_type == "QuantizeLinear":
             node.ClearField("attribute")
     onnx.helper.set_model_props(graph, {"model": model.id, "threshold": repr(threshold)})
     content: bytes = graph.SerializeToString()

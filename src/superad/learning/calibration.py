@@ -104,7 +104,8 @@ class HeldOut:
         for image, found in zip(track(images, step, progress), measured, strict=True):
             if found:
                 self._maps[image], high = found
-                self.high |= {image: high} if high else {}
+                if high:
+                    self.high[image] = high
         if is_first and any(term.recipe.tolerance is not None for term in self.terms):
             relit = [image for image in varied["relit"] if image in self._maps]
             held_out = ahead(self._held_out, views.each(relit, "relit"), 2)
