@@ -36,7 +36,7 @@ def searched(scorer, image):
 def fails(detector, pair):
     measurement = detector.scorer.measure(*pair)
     return measurement.score > detector.threshold or bool(
-        frame_fault(detector.model, measurement, False)
+        frame_fault(detector.model, pair[0].framing.frame.image, measurement, False)
     )
 
 

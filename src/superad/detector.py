@@ -22,6 +22,7 @@ from superad.imaging.sources import ImageSources, Named, is_several, stream_sour
 from superad.inspection.explain import explain, placement_of
 from superad.inspection.judge import judge
 from superad.inspection.measure import Measurement, Scorer, Searcher, camera_of
+from superad.inspection.sizes import check_size
 from superad.learning.carrying import carry_lessons
 from superad.learning.defect_lessons import relearned, with_mask_gain
 from superad.learning.examining import Check, self_check
@@ -153,7 +154,7 @@ class Detector:
     def read(self, source: ImageSource) -> Pixels:
         """The upright 8-bit RGB image, if it is one that this model can judge."""
         decoded = decode(source, self.runtime.max_pixels)
-        self.model.geometry.check(decoded.shape, decoded.name)
+        check_size(self.model, decoded.shape, decoded.name)
         return to_rgb(decoded, self.model.window or self.model.depth)
 
     def measure(self, image: Pixels) -> Measurement:

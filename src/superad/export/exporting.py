@@ -15,6 +15,7 @@ from superad.detector import Detector
 from superad.engines.interface import ENGINE_MARGIN, LOCATED_MARGIN, disagreement
 from superad.errors import SettingsError, SuperADError
 from superad.imaging.window import ABOVE, INVALID
+from superad.inspection.sizes import size_mismatch
 from superad.method.variation import moved
 from superad.model.learned import Model
 from superad.support.arrays import Shape
@@ -72,7 +73,7 @@ def _refuse_what_cannot_export(model: Model, shape: Shape, weight_bytes: int) ->
             )
     if model.threshold is None:
         raise SettingsError("The model has no threshold. Fit it on more than one good image.")
-    if size := model.geometry.mismatch(shape):
+    if size := size_mismatch(model, shape):
         raise SettingsError(f"The frame {size}.")
     if weight_bytes + model.bank.vectors.nbytes > LARGEST_FILE:
         raise SettingsError("An ONNX file holds 2 GB. Fit with a smaller backbone or bank.")

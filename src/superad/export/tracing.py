@@ -38,7 +38,7 @@ def trace(model: Model, backbone: Backbone, shape: Shape, threshold: float) -> b
     fail = exceeds(measurement.score, threshold)
     mask = drawing.mask(threshold) & fail
     if model.recipe.frames.rejects:
-        faults = frame_faults(model, measurement, fail)
+        faults = frame_faults(model, shape, measurement, fail)
         faulty = reduce(operator.or_, (fired for _, fired in faults))
         fail, mask = fail | faulty, mask | faulty
 

@@ -12,6 +12,7 @@ from superad.errors import EngineError
 from superad.imaging.masks import cells_touched, scale_mask
 from superad.inspection.explain import good_patch
 from superad.inspection.measure import NOT_FINITE, Measurement, framing_of
+from superad.inspection.sizes import size_mismatch
 from superad.method import channels, ops
 from superad.method.frames import BRIGHTNESS, SHARPNESS, Fault, first_fault
 from superad.method.locating.locator import Placement
@@ -100,9 +101,9 @@ def judge(
     if threshold is not None and exceeds(np.float64(measurement.score), threshold):
         mask = _defect_mask(drawing, threshold)
     has_defect = bool(mask.any())
-    warnings = [f"The image {size}."] if (size := model.geometry.mismatch(shape)) else []
+    warnings = [f"The image {size}."] if (size := size_mismatch(model, shape)) else []
     reason: Reason | None = "defect" if has_defect else None
-    if fault := frame_fault(model, measurement, has_defect):
+    if fault := frame_fault(model, shape, measurement, has_defect):
         if model.recipe.frames.rejects:
             reason, mask = fault, np.ones(shape, bool)
         else:
@@ -132,11 +133,13 @@ def judge(
 
 
 def frame_faults(
-    model: Model, measurement: Measurement, has_defect: Tensor
+    model: Model, shape: Shape, measurement: Measurement, has_defect: Tensor
 ) -> list[tuple[Fault, Tensor]]:
     """Each check that a frame can be judged, with whether it fired. The first names the fault."""
     recipe, locator, xp = model.recipe.frames, model.locator, ops.namespace(measurement.frame)
-    checks = model.frames.faults(recipe, measurement.frame, measurement.presence, has_defect)
+    # A short strip may end before a pattern has come round once.
+    may_lack_some = has_defect | model.geometry.is_short_strip(shape)
+    checks = model.frames.faults(recipe, measurement.frame, measurement.presence, may_lack_some)
     if locator:
         least = locator.recipe.missing_below * locator.usual_area
         checks.append(("no_part", Placement(measurement.placement).area < least))
@@ -160,8 +163,10 @@ def _zone_results(
     return {zone.name: ZoneResult(x, threshold and threshold / zone.gain) for zone, x in pairs}
 
 
-def frame_fault(model: Model, measurement: Measurement, has_defect: bool) -> Fault | None:
-    return first_fault(frame_faults(model, measurement, np.bool_(has_defect)))
+def frame_fault(
+    model: Model, shape: Shape, measurement: Measurement, has_defect: bool
+) -> Fault | None:
+    return first_fault(frame_faults(model, shape, measurement, np.bool_(has_defect)))
 
 
 def _defect_mask(drawing: Drawing, threshold: float) -> Mask:

@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from superad.errors import ImageError
 from superad.imaging.drawing import encode_png
+from superad.inspection.sizes import check_size
 from superad.learning.lessons import Teaching
 from superad.model.learned import Lesson, Model
 from superad.support.records import Content
@@ -15,7 +16,7 @@ def carry_lessons(teaching: Teaching, old: Model) -> None:
     known = {(each.label, each.picture.content) for each in model.lessons}
     for lesson in (x for x in old.lessons if (x.label, x.picture.content) not in known):
         try:
-            model.geometry.check(lesson.picture.shape, f"The lesson on {lesson.picture.name}")
+            check_size(model, lesson.picture.shape, f"The lesson on {lesson.picture.name}")
             lessons.append(_in_window_of(model, old, lesson))
         except ImageError as error:
             teaching.left_out.append(str(error))

@@ -32,7 +32,8 @@ def with_zones(scorer: Scorer, drawn: DrawnZones | None, image: Pixels | None) -
         raise SettingsError("The zones were drawn on an image of another size than the one given.")
     scorer = Scorer(model, scorer.engine, scorer.searcher)
     view = scorer.prepare(image)
-    if fault := frame_fault(model, scorer.measure(scorer.encode(view)), False):
+    measurement = scorer.measure(scorer.encode(view))
+    if fault := frame_fault(model, view.framing.frame.image, measurement, False):
         raise SettingsError(f"The zones' image fails the frame check ({fault}). Take another.")
     placed = {}
     for name, zone in drawn.zones.items():

@@ -63,9 +63,12 @@ class FrameLimits(Record, frozen=True):
         require(self.floors.shape == self.landmarks.shape[:1], "Expected a floor for each landmark")
 
     def faults(
-        self, recipe: FrameRecipe, frame: Tensor, presence: Tensor, has_defect: Tensor
+        self, recipe: FrameRecipe, frame: Tensor, presence: Tensor, may_lack_some: Tensor
     ) -> list[tuple[Fault, Tensor]]:
-        """Each check with whether it fired. The first that did names the fault."""
+        """Each check with whether it fired. The first that did names the fault.
+
+        With `may_lack_some`, the part is called missing only once most landmarks are lost.
+        """
         xp, low, high = ops.namespace(frame), self.low.tolist(), self.high.tolist()
         brightness, sharpness, clipped, border, structure = (frame[each] for each in STATISTICS)
         glaring = (brightness > recipe.glaring * high[BRIGHTNESS]) & (
@@ -89,7 +92,7 @@ class FrameLimits(Record, frozen=True):
         if len(self.floors):
             lost = xp.count_nonzero(presence < self.floors)
             gone = lost >= int(recipe.gone_share * len(self.floors) + 1e-9)
-            checks.append(("no_part", (lost >= recipe.fewest_lost) & (gone | ~has_defect)))
+            checks.append(("no_part", (lost >= recipe.fewest_lost) & (gone | ~may_lack_some)))
         return checks
 
 

@@ -1,5 +1,6 @@
 """The scale at which a model looks at images, and the sizes that it is meant for."""
 
+import dataclasses
 import math
 from collections import Counter
 from collections.abc import Sequence
@@ -10,8 +11,11 @@ from msgspec.structs import replace
 from superad.errors import ImageError
 from superad.method.layout import Layout, Tiling, plan_layout
 from superad.settings import Settings
-from superad.support.arrays import Shape
+from superad.support.arrays import Mask, Shape
 from superad.support.records import Count, Parameters, Positive, Record, require
+
+STRIP_ASPECT = 4
+"""An image that is this many times as long as it is wide is a strip, not a camera's frame."""
 
 
 class ScaleRecipe(Parameters, frozen=True):
@@ -91,21 +95,51 @@ class Geometry(Record, frozen=True):
                 f"{name} is {_size(shape)}, which makes {patches} patches at this scale. The "
                 f"limit is {limit}. Fit with a smaller --short-side."
             )
-        return plan_layout(shape, scale, self.patch_size, self.recipe.tiling, self.recipe.stride)
-
-    def check(self, shape: Shape, name: str) -> None:
-        """Raise an ImageError if an image of this size cannot be judged."""
-        if not self.recipe.takes_any_size and (size := self.mismatch(shape)):
-            raise ImageError(f"{name} {size}. Fit a model on images of this size.")
-        self.layout(shape, name)
+        layout = plan_layout(shape, scale, self.patch_size, self.recipe.tiling, self.recipe.stride)
+        if not self._has_new_length(shape):
+            return layout
+        # A patch's features depend on how much lies around it, so the tiles are those of the fit.
+        is_upright = self._length_axis() == 0
+        fitted = (self.usual[0], shape[1]) if is_upright else (shape[0], self.usual[1])
+        rows, columns = self.layout(fitted).tile
+        least = 2 * layout.overlap  # Shorter tiles would hardly get along the strip.
+        tile = (max(rows, least), columns) if is_upright else (rows, max(columns, least))
+        return dataclasses.replace(layout, tile=tile)
 
     def mismatch(self, shape: Shape) -> str | None:
         """What was expected, if this size is far from all that were fitted."""
-        variety = np.sqrt(np.divide(self.largest, self.smallest))
-        slack = self.recipe.size_slack * variety.clip(max=self.recipe.most_extra_slack)
-        if (shape >= self.smallest / slack).all() and (shape <= self.largest * slack).all():
+        if self._sides_near_fitted(shape).all():
             return None
         return f"is {_size(shape)}, but the good images are {self.describe()}"
+
+    def is_strip(self, shape: Shape) -> bool:
+        """Whether the good images are strips, and this is one of their width and any length."""
+        axis = self._length_axis()
+        return axis is not None and bool(self._sides_near_fitted(shape)[1 - axis])
+
+    def is_short_strip(self, shape: Shape) -> bool:
+        """Whether it is such a strip, and much shorter than all that were fitted."""
+        return self._has_new_length(shape) and math.prod(shape) < math.prod(self.usual)
+
+    def _has_new_length(self, shape: Shape) -> bool:
+        return self.is_strip(shape) and not self._sides_near_fitted(shape).all()
+
+    def _length_axis(self) -> int | None:
+        """The axis along which the good images run, if they are strips."""
+        if self.recipe.takes_any_size:  # It has its own way with other sizes.
+            return None
+        variety = np.divide(self.largest, self.smallest)
+        # A line-scan camera fixes one side and leaves the other free, which may be the shorter.
+        if variety.min() == 1 and variety.max() > self.recipe.size_slack:
+            return int(variety.argmax())
+        if max(self.usual) >= STRIP_ASPECT * min(self.usual):
+            return int(np.argmax(self.usual))
+        return None
+
+    def _sides_near_fitted(self, shape: Shape) -> Mask:
+        variety = np.sqrt(np.divide(self.largest, self.smallest))
+        slack = self.recipe.size_slack * variety.clip(max=self.recipe.most_extra_slack)
+        return np.asarray((shape >= self.smallest / slack) & (shape <= self.largest * slack))
 
     def describe(self) -> str:
         if self.smallest == self.largest:

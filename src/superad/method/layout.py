@@ -47,7 +47,7 @@ class Layout:
     grid: Shape
     """Rows and columns of patches. They cover the whole image."""
     tile: Shape
-    """Rows and columns of patches in each tile."""
+    """Rows and columns of patches in each tile. Mirror images fill one that exceeds the grid."""
     overlap: int
     patch_size: int
     stride: float | None = None
@@ -82,12 +82,13 @@ class Layout:
     def starts(self, axis: int) -> Ints:
         """The first patch of each tile along one axis."""
         length, side = self.grid[axis], self.tile[axis]
-        count = 1 if side == length else math.ceil((length - self.overlap) / (side - self.overlap))
-        return np.linspace(0, length - side, count).round().astype(np.int64)
+        count = 1 if side >= length else math.ceil((length - self.overlap) / (side - self.overlap))
+        return np.linspace(0, max(0, length - side), count).round().astype(np.int64)
 
     def tiles(self, working: Tensor) -> Tensor:
         """Cut an image at the working size into (tiles, height, width, 3), row by row."""
         height, width = (side * self.patch_size for side in self.tile)
+        working = _mirrored_to(working, (height, width))
         tops, lefts = ((self.starts(axis) * self.patch_size).tolist() for axis in (0, 1))
         pieces = [working[y : y + height, x : x + width, ...] for y in tops for x in lefts]
         return ops.namespace(working).stack(pieces)
@@ -104,6 +105,17 @@ class Layout:
         starts, places = self.starts(axis), np.arange(self.grid[axis])
         owner = np.abs(places[:, None] - (starts + (self.tile[axis] - 1) / 2)).argmin(axis=1)
         return owner, places - starts[owner]
+
+
+def _mirrored_to(picture: Tensor, least: Shape) -> Tensor:
+    """A picture of at least this size, which goes on below and to the right as its mirror image."""
+    xp = ops.namespace(picture)
+    for axis, side in enumerate(least):
+        length = picture.shape[axis]
+        if length < side:
+            places = np.pad(np.arange(length), (0, side - length), "symmetric")
+            picture = xp.take(picture, xp.asarray(places), axis=axis)
+    return picture
 
 
 def plan_layout(

@@ -124,6 +124,10 @@ class Arrangement(Term, frozen=True, tag="arrangement"):
     def purpose(self) -> str:
         return "missing, misplaced or mismatched pieces"
 
+    @property
+    def needs_fitted_size(self) -> bool:
+        return True
+
     def __post_init__(self) -> None:
         require(len(self.mean) == math.prod(self.cells), "Expected a mean for each cell")
         shape = (len(self.sources), self.mean.size)

@@ -141,6 +141,11 @@ class Term(Record, frozen=True, tag_field="term"):
         """What it finds, in a few words for `info`."""
         raise NotImplementedError
 
+    @property
+    def needs_fitted_size(self) -> bool:
+        """Whether it compares whole images, so that a strip of another length would mislead it."""
+        return False
+
     def anomaly_map(self, evidence: Evidence) -> Tensor:
         """A value for each patch, before the gain and the patches' weights."""
         raise NotImplementedError
