@@ -227,6 +227,24 @@ def made_up(detector, image, distances, **changes):
     return detector.judge(image, dataclasses.replace(measurement, **changes))
 
 
+def test_the_highest_region_has_the_parts_score_and_the_others_their_own(detector, good):
+    limit = detector.threshold
+    risen = np.full((18, 18), 0.8 * limit, np.float32)  # The map takes most of this off.
+    strong, weak = risen.copy(), risen.copy()
+    strong[3:6, 3:6], weak[12:15, 12:15] = 2.4 * limit, 2 * limit
+    alone = [made_up(detector, good, each) for each in (strong, weak)]
+    assert [each.regions[0].score for each in alone] == [each.score for each in alone]
+    both = made_up(detector, good, np.maximum(strong, weak))
+    assert both.regions[0].score == both.score
+    assert [each.score for each in both.regions] == pytest.approx([2.4 * limit, 2 * limit])
+    assert [each.peak[0] < 112 for each in both.regions] == [True, False]
+
+
+def test_a_part_that_only_just_fails_has_a_region_above_the_threshold(detector, rusty):
+    found = detector.predict(rusty, threshold=0.99 * detector.predict(rusty).score)
+    assert found.regions[0].score == found.score > found.threshold
+
+
 def test_a_speck_below_the_smallest_area_never_turns_a_fail_into_a_pass(detector, good):
     lenient, measurement = with_settings(detector, min_area=900), detector.measure(good)
     calm, wide, speck = np.zeros((3, 18, 18), np.float32)

@@ -48,9 +48,9 @@ class Region:
     box: Box
     area: int
     score: float
-    """The highest map value in it."""
+    """What the part would score with this flaw alone. The highest region has the part's score."""
     peak: tuple[int, int]
-    """x and y of that value."""
+    """x and y of the highest map value in it."""
     nearest_good: GoodPatch
     size_mm: tuple[float, float] | None = None
     """The box's width and height, if the model knows the size of a pixel."""

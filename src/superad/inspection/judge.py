@@ -15,13 +15,14 @@ from superad.inspection.measure import NOT_FINITE, Measurement, framing_of
 from superad.inspection.sizes import size_mismatch
 from superad.method import channels, ops
 from superad.method.frames import BRIGHTNESS, SHARPNESS, Fault, first_fault
+from superad.method.framing import Framing
 from superad.method.locating.locator import Placement
 from superad.method.outlines import mask_levels, sharpen
 from superad.method.regions import Blob, fill_closed, find_blobs, tidied, without_specks
 from superad.method.zones import Zone
 from superad.model.learned import Model
 from superad.prediction import Box, Pose, Prediction, Reason, Region, Verdict, ZoneResult
-from superad.support.arrays import Floats, Mask, Pixels, Shape, Tensor
+from superad.support.arrays import Mask, Pixels, Shape, Tensor
 
 CUT_OFF = "The part seems to be cut off by the frame."
 NO_THRESHOLD = "The model was fitted on one image, which supports no threshold. Give --threshold."
@@ -119,7 +120,7 @@ def judge(
         reason=reason,
         score=float(measurement.score),
         threshold=threshold,
-        regions=tuple(_region(drawing, blob) for blob in blobs),
+        regions=_regions(drawing, blobs),
         anomaly_map=drawing.anomaly_map,
         mask=mask,
         image=image,
@@ -188,11 +189,9 @@ def _defect_mask(drawing: Drawing, threshold: float) -> Mask:
         return (area or 0) / (model.settings.mm_per_pixel or 1) ** 2
 
     rest, grid = framing.inspected, framing.frame.grid
-    places = (framing.centres()[:, ::-1] * grid / drawing.shape).astype(int)
-    rows, columns = places.clip(0, np.subtract(grid, 1)).T
     while not (large := without_specks(mask, smallest)).any():
         highest = mask & (drawing.anomaly_map >= 0.6 * drawing.anomaly_map.max())
-        specks = ops.box_max(cells_touched(highest, grid).astype(np.float32), 3)[rows, columns] > 0
+        specks = _patches_around(framing, cells_touched(highest, grid))
         if not (rest & specks).any() or not (rest := rest & ~specks).any():
             break
         scores = model.combine(measurement.term_maps * rest, framing)
@@ -213,14 +212,46 @@ def _shaped(drawing: Drawing, threshold: float) -> Mask:
     return mask
 
 
-def _region(drawing: Drawing, blob: Blob) -> Region:
+def _patches_around(framing: Framing, cells: Mask) -> Mask:
+    """The patches whose middles lie in or beside these cells of the frame's grid."""
+    grid = framing.frame.grid
+    places = (framing.centres()[:, ::-1] * grid / framing.frame.image).astype(int)
+    rows, columns = places.clip(0, np.subtract(grid, 1)).T
+    return np.asarray(ops.box_max(cells.astype(np.float32), 3)[rows, columns] > 0)
+
+
+def _regions(drawing: Drawing, blobs: list[Blob]) -> tuple[Region, ...]:
+    """The highest first. That one has the part's score, which may draw on several of them."""
+    scores = np.zeros(len(blobs))
+    if len(blobs) > 1:
+        scores = np.array([_score_alone(drawing, blob) for blob in blobs])
+    order = np.argsort(-scores, kind="stable")
+    scores[order[:1]] = drawing.measurement.score
+    return tuple(_region(drawing, blobs[each], float(scores[each])) for each in order)
+
+
+def _score_alone(drawing: Drawing, blob: Blob) -> float:
+    """What the part would score if the terms had found nothing outside this region."""
+    framing, measurement = drawing.framing, drawing.measurement
+    x0, y0, _, _ = blob.box
+    pixels = np.add(np.argwhere(blob.pixels), (y0, x0))
+    rows, columns = (pixels * framing.frame.grid // drawing.shape).T
+    cells = np.zeros(framing.frame.grid, bool)
+    cells[rows, columns] = True
+    own_maps = measurement.term_maps * _patches_around(framing, cells)
+    score = float(drawing.model.combine(own_maps, framing).score)
+    if measurement.strays is not None:
+        score = max(score, float(measurement.strays[cells].max()))
+    return score
+
+
+def _region(drawing: Drawing, blob: Blob, score: float) -> Region:
     (x0, y0, x1, y1), (y, x), mm = blob.box, blob.peak, drawing.model.settings.mm_per_pixel
-    anomaly_map: Floats = drawing.anomaly_map
     entry = drawing.measurement.entries[drawing.framing.patch_at(x, y)]
     return Region(
         box=blob.box,
         area=blob.area,
-        score=float(anomaly_map[y, x]),
+        score=score,
         peak=(x, y),
         nearest_good=good_patch(drawing.model, int(entry)),
         size_mm=((x1 - x0) * mm, (y1 - y0) * mm) if mm else None,

@@ -16,6 +16,8 @@ class Blob(NamedTuple):
     area: int
     peak: tuple[int, int]
     """The row and column of its highest map value."""
+    pixels: Mask
+    """Its pixels within its box."""
 
 
 def fill_closed(mask: Mask) -> Mask:
@@ -63,8 +65,9 @@ def find_blobs(mask: Mask, anomaly_map: Floats) -> list[Blob]:
     blobs = []
     for label, (x, y, across, down, area) in enumerate(stats[1:].tolist(), 1):
         box = np.s_[y : y + down, x : x + across]
-        values = np.where(labels[box] == label, anomaly_map[window][box], -1)
+        pixels = np.asarray(labels[box] == label)
+        values = np.where(pixels, anomaly_map[window][box], -1)
         row, column = divmod(int(values.argmax()), across)
         x0, y0 = left + x, top + y
-        blobs.append(Blob((x0, y0, x0 + across, y0 + down), area, (y0 + row, x0 + column)))
+        blobs.append(Blob((x0, y0, x0 + across, y0 + down), area, (y0 + row, x0 + column), pixels))
     return sorted(blobs, key=lambda blob: -anomaly_map[blob.peak])
