@@ -28,7 +28,8 @@ def test_ray_gives_the_local_results_even_if_a_worker_is_killed(tmp_path, cli, m
     shutil.copytree(parts / "train", images / "more")
     (images / "broken.png").write_bytes(b"text")
     (tmp_path / "sitecustomize.py").write_text(LOOPBACK_ONLY, "utf-8")
-    environment = os.environ | {"PYTHONPATH": str(tmp_path), "ATTEMPTS": str(tmp_path / "attempts")}
+    search_path = os.pathsep.join(filter(None, [str(tmp_path), os.environ.get("PYTHONPATH")]))
+    environment = os.environ | {"PYTHONPATH": search_path, "ATTEMPTS": str(tmp_path / "attempts")}
     command = [*SUPERAD, "predict", model_file, images, "-o", out, "--ray", "local"]
     with subprocess.Popen(command, env=environment) as driver:
         wait_for(lambda: (out / "results.jsonl").exists() and results(out), 180)
@@ -42,6 +43,7 @@ def test_ray_gives_the_local_results_even_if_a_worker_is_killed(tmp_path, cli, m
         assert driver.wait(240) == 1  # For the broken file.
     assert cli("predict", model_file, images, "-o", tmp_path / "local").code == 1
     assert results(out) == results(tmp_path / "local")
+    assert (out / "ranking.html").read_bytes() == (tmp_path / "local/ranking.html").read_bytes()
     for line in results(out):
         for picture in filter(None, (line["mask"], line["overlay"])):
             assert (out / picture).read_bytes() == (tmp_path / "local" / picture).read_bytes()

@@ -4,12 +4,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from superad.detector import Detector
 from superad.errors import ImageError
 from superad.imaging.decoding import out_of_memory
 from superad.imaging.drawing import encode_jpeg, encode_map, encode_mask
 from superad.prediction import error_dict
 from superad.reports.folders import picture_stem
+from superad.support.arrays import Floats
 from superad.support.atomic import write_file
 from superad.support.memory import is_out_of_memory
 
@@ -39,7 +42,7 @@ class Job:
             if not (isinstance(error, ImageError) or is_out_of_memory(error)):
                 raise
             cause = error if isinstance(error, ImageError) else out_of_memory(str(path))
-            return error_dict(str(cause)) | dict.fromkeys(self.pictures)
+            return error_dict(str(cause)) | dict.fromkeys(["peak", *self.pictures])
 
     def _inspect(self, detector: Detector, path: Path) -> Record:
         names: Record = dict.fromkeys(self.pictures)
@@ -56,4 +59,10 @@ class Job:
             keep("map", ".tiff", encode_map(prediction.anomaly_map))
         if self.explain and prediction.reason == "defect":
             keep("why", ".jpg", encode_jpeg(detector.explain(prediction)))
-        return prediction.to_dict() | names
+        return prediction.to_dict() | {"peak": _peak(prediction.anomaly_map)} | names
+
+
+def _peak(anomaly_map: Floats) -> list[int] | None:
+    """The x and y of the map's highest value. None if the map is blank."""
+    y, x = np.unravel_index(anomaly_map.argmax(), anomaly_map.shape)
+    return [int(x), int(y)] if anomaly_map[y, x] > 0 else None

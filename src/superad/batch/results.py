@@ -14,6 +14,7 @@ from superad.batch.job import PICTURE_FOLDERS, Job, Record
 from superad.batch.tables import (
     JOURNAL,
     LINES,
+    PAGE,
     TABLE,
     json_line,
     read_journal,
@@ -29,9 +30,11 @@ class ResultFolder:
     """Keeps a finished image's record only while its file, model and options stay the same."""
 
     def __init__(self, job: Job, model_id: str, images: list[Path]) -> None:
-        self._job, self._images, self._folder = job, images, job.output
-        run = fingerprint(model_id, job.threshold, job.pictures)
-        self._keys = {path: fingerprint(run, file_fingerprint(path)) for path in images}
+        self.path = job.output
+        self._job = job
+        self._images = images
+        self._run = fingerprint(model_id, job.threshold, job.pictures)
+        self._keys = {path: self._key(path) for path in images}
         self._lines: dict[Path, bytes] = {}
         self.earlier: Path | None = None
         """Where the results went that were in the folder and are not this run's."""
@@ -39,13 +42,13 @@ class ResultFolder:
     @contextmanager
     def opened(self) -> Iterator[list[Path]]:
         """Hold the folder for this run, and yield the images that are still to be done."""
-        folder = self._folder
+        folder = self.path
         try:
             folder.mkdir(parents=True, exist_ok=True)
             with FileLock(folder / ".lock", timeout=0):
-                for table in (folder / LINES, folder / TABLE):
-                    if table.exists() and not (folder / JOURNAL).exists():
-                        raise OutputError(f"{table} is not from a run here. Choose another -o.")
+                for file in (folder / LINES, folder / TABLE, folder / PAGE):
+                    if file.exists() and not (folder / JOURNAL).exists():
+                        raise OutputError(f"{file} is not from a run here. Choose another -o.")
                 for kind in self._job.pictures:
                     claim(folder / PICTURE_FOLDERS[kind])
                 self._resume()
@@ -60,20 +63,28 @@ class ResultFolder:
         entry = {"image": str(path), "file": os.path.abspath(path), "key": self._keys[path]}
         lines = {JOURNAL: json_line(entry | {"record": record}), LINES: self._lines[path]}
         for name, line in lines.items():
-            with (self._folder / name).open("ab") as file:
+            with (self.path / name).open("ab") as file:
                 file.write(line)
 
     def records(self) -> Iterator[Record]:
         return map(json.loads, self._in_order())
 
+    def has_changed(self, image: Path) -> bool:
+        """Whether the file was replaced, written to or removed after this run began."""
+        return self._key(image) != self._keys[image]
+
     def finish(self) -> Counter[str]:
         """Write both tables in the order of the images, and count the verdicts."""
-        write_lines(self._folder / LINES, self._in_order())
-        write_table(self._folder, self.records(), self._job.pictures, self._job.decimal_comma)
+        write_lines(self.path / LINES, self._in_order())
+        write_table(self.path, self.records(), self._job.pictures, self._job.decimal_comma)
         return Counter(record["verdict"] for record in self.records())
 
+    def _key(self, image: Path) -> str:
+        return fingerprint(self._run, file_fingerprint(image))
+
     def _resume(self) -> None:
-        folder, wanted = self._folder, {os.path.abspath(path): path for path in self._images}
+        folder, wanted = self.path, {os.path.abspath(path): path for path in self._images}
+        (folder / PAGE).unlink(missing_ok=True)  # It goes before any result changes.
         (folder / JOURNAL).touch()
         kept, others, pictures = [], [], set()
         for entry in read_journal(folder):
@@ -96,7 +107,7 @@ class ResultFolder:
 
     def _is_done(self, record: Record) -> bool:
         pictures = [record[kind] for kind in self._job.pictures if record[kind]]
-        whole = all((self._folder / name).is_file() for name in pictures)
+        whole = all((self.path / name).is_file() for name in pictures)
         return whole and record["verdict"] != "error"
 
     def _in_order(self) -> Iterator[bytes]:

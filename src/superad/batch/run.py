@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from superad.batch.job import Job, Record
+from superad.batch.ranking import RankingPage
 from superad.batch.results import ResultFolder
 from superad.detector import Detector
 from superad.support.prefetch import ahead
@@ -39,7 +40,12 @@ def local_workers(detector: Detector) -> Workers:
 
 
 def run_batch(
-    job: Job, model_id: str, images: list[Path], workers: Workers, progress: Progress | None = None
+    job: Job,
+    model_id: str,
+    images: list[Path],
+    workers: Workers,
+    progress: Progress | None = None,
+    page: RankingPage | None = None,
 ) -> BatchSummary:
     folder = ResultFolder(job, model_id, images)
     with folder.opened() as remaining:
@@ -48,6 +54,8 @@ def run_batch(
             if progress:
                 progress("Inspecting", done, len(remaining))
         verdicts = folder.finish()
+        if page:
+            page.write(folder, verdicts)
     errors = (record["error"] for record in folder.records() if record["error"])
     warned = sum(bool(record["warnings"]) for record in folder.records())
     resumed = len(images) - len(remaining)

@@ -10,6 +10,7 @@ from superad.reports.spreadsheet import csv_lines
 from superad.support.atomic import replacing
 
 JOURNAL, LINES, TABLE = ".journal.jsonl", "results.jsonl", "results.csv"
+PAGE = "ranking.html"
 _COLUMNS = ("image", "verdict", "reason", "score", "threshold", "regions", "area", "error")
 _NAMES = ("kind", "zone")
 

@@ -47,8 +47,10 @@ def predict(
         ray: Spread the work over a Ray cluster: its address, or local.
     """
     from superad.batch.job import Job
+    from superad.batch.ranking import RankingPage
     from superad.batch.results import vacate
     from superad.batch.run import local_workers, run_batch
+    from superad.batch.tables import PAGE
     from superad.detector import Detector
     from superad.imaging.finding import require_images
     from superad.model.file import read_model
@@ -68,8 +70,9 @@ def predict(
         # A script that overlooks the exit code must not read an old `pass` as this run's.
         complain(*_moved(vacate(job)))
         raise
+    page = RankingPage(model, stored.window or stored.depth, runtime.max_pixels)
     with showing_progress() as progress:
-        done = run_batch(job, stored.id, found.images, workers, progress)
+        done = run_batch(job, stored.id, found.images, workers, progress, page)
     complain(*found.notes, *done.first_errors)
     counts = ", ".join(f"{done.verdicts[each]} {each}" for each in ("pass", "fail", "error"))
     notes = {
@@ -78,6 +81,7 @@ def predict(
         "skipped: not images": len(found.skipped),
     }
     say(f"{counts}. See {output / 'results.csv'}.")
+    say(f"For the highest-scoring parts, open {output / PAGE}")
     say(*(f"{count} file(s) {note}." for note, count in notes.items() if count))
     say(*_moved(done.earlier))
     return int(done.verdicts["error"] > 0)
