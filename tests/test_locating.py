@@ -51,7 +51,7 @@ def test_a_defect_is_one_region_in_the_images_own_pixels(located, pose):
 
 def test_a_foreign_object_or_a_second_part_beside_it_fails_where_it_lies(located):
     found = located.predict(marked(lever(61, 112, 130), 190, 30, 9))
-    assert found.reason == "defect"
+    assert found.reason == "foreign_object"
     assert found.mask[30, 190]
     assert not found.mask[130, 112]
     assert located.explain(found).any()

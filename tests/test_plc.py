@@ -196,4 +196,5 @@ def test_every_reason_has_a_number_and_an_unknown_one_is_still_a_fail():
     reasons = {*get_args(Reason), "channels", "cut_off"}
     codes = {registers.reason_code("fail", each, None) for each in reasons}
     assert len(codes - {0, 99}) == len(reasons)
+    assert registers.reason_code("fail", "foreign_object", None) == 7
     assert registers.reason_code("fail", "of a later release", None) == 99

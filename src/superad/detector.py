@@ -34,7 +34,7 @@ from superad.learning.zoning import outlines_in_image, with_zones, zones_image
 from superad.method.framing import Framing
 from superad.model.file import backbone_of, read_model, with_weights, write_model
 from superad.model.learned import Model
-from superad.prediction import Prediction, Predictions, not_inspected
+from superad.prediction import SCORE_REASONS, Prediction, Predictions, not_inspected
 from superad.settings import Runtime, check_threshold, runtime_options, split_options
 from superad.support.arrays import Floats, Pixels
 from superad.support.prefetch import ahead
@@ -283,7 +283,9 @@ class Detector:
         # A box says where a defect is, but not how wide its mask should be.
         outlined = {name for name, sample in defects.samples.items() if sample.is_outlined}
         taught = [
-            x for x in teaching.model.lessons if x.picture.name in outlined and x.reason == "defect"
+            x
+            for x in teaching.model.lessons
+            if x.picture.name in outlined and x.reason in SCORE_REASONS
         ]
         model = with_mask_gain(teaching.scorer, taught)
         notes = (*teaching.left_out, *model.good_set.notes)

@@ -13,7 +13,11 @@ from superad.imaging.drawing import MASK_OUTLINE, encode_jpeg, shrink, with_heat
 from superad.support.arrays import Floats, Mask, Pixels
 
 Verdict: TypeAlias = Literal["pass", "fail", "error"]
-Reason: TypeAlias = Literal["defect", "no_part", "exposure", "focus", "cut_off", "channels"]
+Reason: TypeAlias = Literal[
+    "defect", "foreign_object", "no_part", "exposure", "focus", "cut_off", "channels"
+]
+SCORE_REASONS = ("defect", "foreign_object")
+"""The reasons that a score above the threshold gives. The others are faults of the frame."""
 Box: TypeAlias = tuple[int, int, int, int]
 """x0, y0, x1, y1 in the upright image's pixels, ends excluded."""
 

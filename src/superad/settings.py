@@ -32,6 +32,8 @@ class Settings:
     locate: Literal["auto", "off"] = "auto"
     """auto finds the part and looks at it closely, if the good images show one part on a
     background. off examines the whole frame evenly."""
+    foreign_objects: bool = True
+    """Fail a located part if something new lies apart from it, such as dirt or a second part."""
     foreground: bool | None = None
     """Ignore what the paper's PCA mask takes for background."""
     fill: bool | None = None

@@ -18,7 +18,7 @@ from superad.evaluation.seen import SeenImages
 from superad.imaging.decoding import decode
 from superad.imaging.drawing import TRUTH_OUTLINE, encode_jpeg, shrink, with_outline
 from superad.imaging.labels.samples import Sample
-from superad.prediction import Prediction
+from superad.prediction import SCORE_REASONS, Prediction
 from superad.support.arrays import Mask
 from superad.support.prefetch import ahead
 from superad.support.progress import Progress, track
@@ -198,7 +198,7 @@ def _offer_example(
     if len(examples) == EXAMPLES and sign * outcome.score >= sign * examples[-1].outcome.score:
         return
     plain = with_outline(shrink(prediction.image, EXAMPLE_SIDE), truth, TRUTH_OUTLINE)
-    why = encode_jpeg(detector.explain(prediction)) if prediction.reason == "defect" else None
+    why = encode_jpeg(detector.explain(prediction)) if prediction.reason in SCORE_REASONS else None
     overlay = encode_jpeg(prediction.overlay(EXAMPLE_SIDE))
     examples.append(Example(outcome, encode_jpeg(plain), overlay, why))
     examples[:] = heapq.nsmallest(EXAMPLES, examples, lambda each: sign * each.outcome.score)

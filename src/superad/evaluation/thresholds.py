@@ -15,6 +15,7 @@ from superad.evaluation.image_metrics import Rate, rate
 from superad.evaluation.tables import Table
 from superad.method.thresholds import promised_rate
 from superad.model.learned import Model
+from superad.prediction import SCORE_REASONS
 from superad.reports.summary import expected_rejects
 
 _HELD_OUT = "Fit's good images rejected"
@@ -55,7 +56,7 @@ def threshold_rows(model: Model, evaluation: Evaluation | None, stored: float | 
         fails: dict[bool, list[bool]] = {False: [], True: []}
         for each in outcomes:
             # Only the threshold in use has real verdicts. The others go by the score.
-            by_score = each.score > threshold or each.reason not in (None, "defect")
+            by_score = each.score > threshold or each.reason not in (None, *SCORE_REASONS)
             fails[bool(each.defect)].append(
                 each.verdict == "fail" if threshold == in_use else by_score
             )
@@ -131,7 +132,7 @@ def check_promise(model: Model, threshold: float | None, measured: Rate) -> Prom
 
 def _highest_allowed(model: Model) -> float | None:
     """The highest threshold that keeps the margin below every known defect."""
-    scores = [each.score for each in model.lessons if each.reason == "defect"]
+    scores = [each.score for each in model.lessons if each.reason in SCORE_REASONS]
     return _below(model, min(scores)) if scores else None
 
 
@@ -157,7 +158,7 @@ def _candidates(
             value = threshold_at(model, each)
             value = value if value in notes else float(_UP.create_decimal(value))
             notes[value].append(f"false-reject rate {each:g}")
-    scored = [each for each in outcomes if each.reason in (None, "defect")]
+    scored = [each for each in outcomes if each.reason in (None, *SCORE_REASONS)]
     if good := [each.score for each in scored if not each.defect]:
         notes[float(_UP.create_decimal(max(good)))].append("above every good part's score")
     if bad := [each.score for each in scored if each.defect]:

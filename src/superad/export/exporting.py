@@ -18,6 +18,7 @@ from superad.imaging.window import ABOVE, INVALID
 from superad.inspection.sizes import size_mismatch
 from superad.method.variation import moved
 from superad.model.learned import Model
+from superad.prediction import SCORE_REASONS
 from superad.support.arrays import Shape
 from superad.support.atomic import check_writable, write_file
 from superad.support.progress import Progress, track
@@ -114,7 +115,7 @@ def _compare(detector: Detector, session: Any, name: str, image: NDArray[Any]) -
     expected, threshold = detector.predict(image), detector.threshold or 0
     score, fail = (each.item() for each in session.run(["score", "fail"], {"image": image}))
     difference = disagreement(score, expected.score, threshold)
-    if expected.reason not in (None, "defect"):
+    if expected.reason not in (None, *SCORE_REASONS):
         difference = 0  # A faulty frame fails whatever its score, which rests on chance matches.
     margin = LOCATED_MARGIN if detector.model.locator else ENGINE_MARGIN
     is_close = abs(expected.score - threshold) <= margin * threshold

@@ -91,6 +91,19 @@ def exceeds(score: Tensor, threshold: float) -> Tensor:
     return ~(score <= threshold)
 
 
+def part_score(drawing: Drawing) -> Tensor:
+    """The score without what lies apart from a located part."""
+    measurement = drawing.measurement
+    if measurement.near_part is None:
+        return measurement.score
+    own_maps = measurement.term_maps * measurement.near_part
+    score = drawing.model.combine(own_maps, drawing.framing).score
+    if measurement.strays is None:
+        return score
+    xp = ops.namespace(own_maps)
+    return xp.maximum(score, xp.max(measurement.strays))
+
+
 def judge(
     model: Model, image: Pixels, measurement: Measurement, threshold: float | None
 ) -> Prediction:
@@ -99,12 +112,14 @@ def judge(
     shape = (image.shape[0], image.shape[1])
     drawing = Drawing(model, shape, measurement)
     mask = np.zeros(shape, bool)
+    reason: Reason | None = None
     if threshold is not None and exceeds(np.float64(measurement.score), threshold):
         mask = _defect_mask(drawing, threshold)
-    has_defect = bool(mask.any())
+        if mask.any():
+            is_on_part = exceeds(np.float64(part_score(drawing)), threshold)
+            reason = "defect" if is_on_part else "foreign_object"
     warnings = [f"The image {size}."] if (size := size_mismatch(model, shape)) else []
-    reason: Reason | None = "defect" if has_defect else None
-    if fault := frame_fault(model, shape, measurement, has_defect):
+    if fault := frame_fault(model, shape, measurement, reason == "defect"):
         if model.recipe.frames.rejects:
             reason, mask = fault, np.ones(shape, bool)
         else:

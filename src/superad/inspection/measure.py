@@ -73,6 +73,8 @@ class Measurement:
     """The share of that part that lies outside the frame."""
     kind_likeness: Tensor | None = None
     """(kinds, patches), if the model knows kinds of defect."""
+    near_part: Tensor | None = None
+    """1 for the patches on or beside a located part, if those apart from it count too."""
 
 
 def camera_of(model: Model) -> Camera:
@@ -97,6 +99,8 @@ class Searcher:
         engine, framing, first = self.engine, encoded.framing, self._recipe.bank_term
         patches, searched = encoded.features.patches, self._searched(encoded)
         weights = framing.weights()
+        if isinstance(framing, PartFraming) and not self._settings.foreign_objects:
+            weights = weights * framing.near_part(closeup_silhouette(engine, encoded))
         # Each token is looked up once, and `places` says where each patch finds its answer.
         firsts, places = np.unique(framing.tokens, return_index=True)[1], framing.tokens
         tokens = patches if len(firsts) == len(places) else engine.take(patches, firsts)
@@ -179,6 +183,9 @@ class Scorer:
         if encoded.strays is not None:  # A mean over the highest patches must not dilute them.
             scores = scores._replace(score=xp.maximum(scores.score, xp.max(encoded.strays)))
         is_located, known = isinstance(framing, PartFraming), model.known_defects
+        near_part = None
+        if isinstance(framing, PartFraming) and model.settings.foreign_objects:
+            near_part = framing.near_part(closeup_silhouette(self.engine, encoded))
         return Measurement(
             *scores,
             term_maps=maps,
@@ -191,6 +198,7 @@ class Scorer:
             placement=framing.placement.values if isinstance(framing, PartFraming) else None,
             cut_off=cut_off_share(self.engine, encoded) if is_located else 0.0,
             kind_likeness=known.kind_likeness(evidence) if known and known.kinds else None,
+            near_part=near_part,
         )
 
     def _channel_faults(self, evidence: Evidence) -> Tensor:

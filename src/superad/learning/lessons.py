@@ -11,6 +11,7 @@ from superad.learning.defect_lessons import relearned
 from superad.learning.examining import Examined, examine, remembering, with_examples
 from superad.learning.good_lessons import absorb
 from superad.model.learned import Lesson, Model
+from superad.prediction import SCORE_REASONS
 from superad.support.progress import Progress, track
 
 # A defect is like the others if the regression gives it this much without having seen it.
@@ -115,7 +116,7 @@ class Teaching:
                     f"The defect {lesson.picture.name} is among the good parts that the model was "
                     "fitted on. Fit again without it."
                 )
-            elif seen.check.reason in (None, "defect"):
+            elif seen.check.reason in (None, *SCORE_REASONS):
                 new.append(with_examples(self.scorer, lesson, seen))
             else:  # It fails the frame check, which is kept but teaches nothing.
                 new.append(lesson)
@@ -133,7 +134,8 @@ class Teaching:
             new = [each for each in new if each not in hopeless]
             self.become(start)
         margin = start.recipe.lessons.defect_margin
-        lowest = [margin * self._score(each) for each in new if each.reason in (None, "defect")]
+        scored = [each for each in new if each.reason in (None, *SCORE_REASONS)]
+        lowest = [margin * self._score(each) for each in scored]
         self.become(replace(self.model, threshold=min([self._threshold, *lowest])))
         self.doubts += [
             f"The defect {x.picture.name} passed before, and is like no other known defect. It was "
@@ -145,7 +147,7 @@ class Teaching:
     def _is_hopeless(self, lesson: Lesson, likeness: float) -> bool:
         """Whether catching it would reject too many good parts, or it may well be one of them."""
         model, recipe = self.model, self.model.recipe.lessons
-        if lesson.reason not in (None, "defect") or not len(scores := model.good_set.scores):
+        if lesson.reason not in (None, *SCORE_REASONS) or not len(scores := model.good_set.scores):
             return False
         is_ordinary = lesson.score < np.median(scores) and likeness < _ALIKE
         if is_ordinary and lesson.reason is None and not any(x.mask for x in lesson.outlines):
@@ -162,7 +164,7 @@ class Teaching:
                 f"{name} has values outside the model's window, or pixels without a measurement, "
                 "so it cannot be taught as good. Fit again with such images, or a wider --window."
             )
-        if (fault := seen.check.reason) not in (None, "defect"):
+        if (fault := seen.check.reason) not in (None, *SCORE_REASONS):
             raise LessonError(
                 f"{name} fails the frame check ({fault}), so it cannot be taught as good. If the "
                 "line has changed for good, fit again with such images."
@@ -196,7 +198,8 @@ class Teaching:
         score, margin = self._score(lesson), self.model.recipe.lessons.defect_margin
         if lesson.label == "good":
             return score if lesson.reason is None and score < margin * self._threshold else None
-        return score if lesson.reason == "defect" and margin**2 * score > self._threshold else None
+        surely_fails = lesson.reason in SCORE_REASONS and margin**2 * score > self._threshold
+        return score if surely_fails else None
 
     def _harm(self, lesson: Lesson, seen: Examined) -> str:
         if lesson.label == "defect":

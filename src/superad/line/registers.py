@@ -57,7 +57,15 @@ class Status(IntFlag):
 
 
 VERDICTS = {"pass": 1, "fail": 2, "error": 3}
-REASONS = {"defect": 1, "no_part": 2, "exposure": 3, "focus": 4, "channels": 5, "cut_off": 6}
+REASONS = {
+    "defect": 1,
+    "no_part": 2,
+    "exposure": 3,
+    "focus": 4,
+    "channels": 5,
+    "cut_off": 6,
+    "foreign_object": 7,
+}
 CAUSES = {
     "camera": 101,
     "deadline": 102,

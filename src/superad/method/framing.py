@@ -199,18 +199,44 @@ class PartFraming(Framing):
             cv2.resize(self.locator.usual_silhouette, self.closeup.grid[::-1]), np.float32
         )
 
+    def near_part(self, silhouette: Tensor) -> Tensor:
+        """1 for the patches on the part or beside its rim, and 0 for those apart from it.
+
+        The part is all that good images show of it, and whatever hangs on to that in this image's
+        (rows, columns) `silhouette` of the close-up, such as a burr or a loose wire.
+        """
+        xp = ops.namespace(silhouette)
+        seen = xp.astype(silhouette > 0, xp.float32)
+        part = xp.asarray((self.usual_part() > 0).astype(np.float32))
+        for _ in range(max(self.closeup.grid) // 2):
+            part = xp.maximum(part, seen * ops.box_max(part, 3))
+        # The part was placed by the overview, so its rim is known to about one of those patches.
+        reach = math.ceil(self.overview.cell / self.closeup.cell)
+        rings = reach + 1  # The outermost stays 0, and stands for all that lies further out.
+        for _ in range(rings):
+            part = ops.with_zero_ring(part)
+        near = ops.box_max(part, 2 * reach + 1)
+        grid = self.overview.grid
+        far = ops.warp(near, self._to_closeup(grid, self.closeup.grid, rings), grid)
+        close = near[rings:-rings, rings:-rings]
+        return xp.concat([xp.reshape(close, (-1,)), xp.reshape(far, (-1,))])
+
     def to_frame(self, main: Tensor, values: Tensor) -> Tensor:
         xp, zoom = ops.namespace(main), main.shape[0] // self.closeup.grid[0]
         shape = (zoom * self.frame.grid[0], zoom * self.frame.grid[1])
         far = xp.reshape(values[math.prod(self.closeup.grid) :], self.overview.grid)
-        # The way from the frame's map to `main`, once that has a ring of zeros around it.
-        shrink = np.divide(main.shape, self.closeup.image)[::-1, None].astype(np.float32)
+        matrix = self._to_closeup(shape, main.shape, 1)
+        return xp.maximum(ops.warp(ops.with_zero_ring(main), matrix, shape), ops.resize(far, shape))
+
+    def _to_closeup(self, shape: Shape, closeup_shape: Shape, rings: int) -> Tensor:
+        """The matrix from a map of the frame to one of the close-up that has rings around it."""
+        xp = ops.namespace(self.placement.values)
+        shrink = np.divide(closeup_shape, self.closeup.image)[::-1, None].astype(np.float32)
         steps = np.divide(self.frame.image, shape)[::-1].astype(np.float32)
         origin = self.placement.to_part(np.zeros((1, 2), np.float32)).mT
         corner = np.array(self.locator.box[:2], np.float32)[:, None]
         linear = self.placement.turning().mT * steps * shrink
-        matrix = xp.concat([linear, (origin - corner) * shrink + 1], axis=1)
-        return xp.maximum(ops.warp(ops.with_zero_ring(main), matrix, shape), ops.resize(far, shape))
+        return xp.concat([linear, (origin - corner) * shrink + rings], axis=1)
 
     def centres(self) -> Floats:
         return np.concatenate([self._closeup_centres(), self.overview.centres()])

@@ -27,7 +27,7 @@ from superad.method.thresholds import threshold_for
 from superad.method.zones import Zones
 from superad.model.container import checksum
 from superad.model.recipe import AnyTerm, Recipe
-from superad.prediction import Box, Reason
+from superad.prediction import SCORE_REASONS, Box, Reason
 from superad.settings import Settings
 from superad.support.arrays import Floats, Halves, Ints, Mask, Pixels, Tensor
 from superad.support.fingerprint import pixels_fingerprint
@@ -291,5 +291,5 @@ class Model(Record, frozen=True):
         return pixels_fingerprint(image) in self.good_set.fingerprints
 
     def defects_passed_at(self, threshold: float) -> list[str]:
-        defects = (each for each in self.lessons if each.reason == "defect")
+        defects = (each for each in self.lessons if each.reason in SCORE_REASONS)
         return [each.picture.name for each in defects if each.score <= threshold]

@@ -45,6 +45,12 @@ def drift_of(model: Model, recent: Sequence[sqlite3.Row]) -> Drift:
             f"{defects} of the last {len(window)} parts have defects, while light and focus are "
             "as usual. Check the process and the material."
         )
+    foreign = sum(row["reason"] == "foreign_object" for row in window)
+    if len(window) >= FEWEST and 2 * foreign > len(window):
+        warnings.append(
+            f"{foreign} of the last {len(window)} parts have a foreign object beside them. Clean "
+            "the belt or the fixture."
+        )
     failed = [row["verdict"] == "fail" for row in recent]
     return Drift(
         drifting=drifting, defect_run=defect_run, warnings=warnings, series=series, failed=failed

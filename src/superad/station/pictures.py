@@ -14,7 +14,7 @@ from superad.imaging.masks import read_mask
 from superad.inspection.explain import CROP_SIDE, explain
 from superad.line.frames import Content
 from superad.model.learned import Model
-from superad.prediction import Prediction
+from superad.prediction import SCORE_REASONS, Prediction
 from superad.support.arrays import Pixels
 
 HEAT_SIDE = 256
@@ -38,7 +38,7 @@ def pictures_of(content: Content, prediction: Prediction, detector: Detector) ->
     size = (max(1, round(width * scale)), max(1, round(height * scale)))
     small = cv2.resize(prediction.anomaly_map, size) / (prediction.threshold or 1)
     heat = drawing.encode_png(np.atleast_3d((100 * small).clip(0, 255).round().astype(np.uint8)))
-    regions = prediction.regions[:EXPLAINED_REGIONS] if prediction.reason == "defect" else ()
+    regions = prediction.regions[:EXPLAINED_REGIONS] if prediction.reason in SCORE_REASONS else ()
     why = drawing.encode_jpeg(explain(detector.scorer, prediction, regions)) if regions else None
     return Pictures(as_file(content), heat, drawing.encode_mask(prediction.mask), why)
 

@@ -91,7 +91,7 @@ def summarise(db: sqlite3.Connection, number: int) -> None:
 
 
 def _kinds(view: sqlite3.Row) -> list[str]:
-    """A person's word counts for more than the model's. A faulty frame goes by its reason."""
+    """A person's word counts for more than the model's. What is no defect goes by its reason."""
     if view["kind"]:
         return [view["kind"]]
     if view["decision"] == "good" or (view["verdict"] != "fail" and view["decision"] != "defect"):

@@ -82,8 +82,8 @@ class ViewResult(BaseModel):
     image: str = Field(description="The file's name, or the camera's.")
     verdict: Verdict = Field(description="Treat anything but pass, and no answer, as a reject.")
     reason: str | None = Field(
-        description="Why it failed: defect, no_part, exposure, focus, channels or cut_off. A later "
-        "release may add reasons."
+        description="Why it failed: defect, foreign_object, no_part, exposure, focus, channels or "
+        "cut_off. A later release may add reasons."
     )
     score: float | None
     threshold: float | None

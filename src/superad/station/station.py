@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from superad.detector import Detector
 from superad.errors import LessonError, SettingsError, SuperADError
 from superad.line.plan import Product
+from superad.prediction import SCORE_REASONS
 from superad.station.catalogue import NOTHING_LIVE
 from superad.station.drift import CHARTED, drift_of
 from superad.station.health import Monitor
@@ -91,7 +92,8 @@ class Station:
 
         def rejected(limit: float) -> int:
             return sum(
-                row["score"] > limit or row["reason"] not in (None, "defect") for row in recent
+                row["score"] > limit or row["reason"] not in (None, *SCORE_REASONS)
+                for row in recent
             )
 
         return ThresholdPreview(

@@ -5,6 +5,7 @@ from typing import TypeVar
 from superad.detector import Detector
 from superad.evaluation.image_metrics import rate
 from superad.evaluation.thresholds import check_promise
+from superad.prediction import SCORE_REASONS
 from superad.station.drafts.schemas import Check, Image, Share, Trial
 from superad.station.schemas import Outcome
 
@@ -13,11 +14,12 @@ Judged = TypeVar("Judged", bound=Outcome)
 
 def trial(detector: Detector, check: Check, images: list[Image], threshold: float) -> Trial:
     def at_the_threshold(outcome: Judged) -> Judged:
-        is_by_score = outcome.score is not None and outcome.reason in (None, "defect")
+        is_by_score = outcome.score is not None and outcome.reason in (None, *SCORE_REASONS)
         if threshold == detector.threshold or not is_by_score:
             return outcome
-        verdict, reason = ("fail", "defect") if (outcome.score or 0) > threshold else ("pass", None)
-        return outcome.model_copy(update={"verdict": verdict, "reason": reason})
+        if (outcome.score or 0) <= threshold:
+            return outcome.model_copy(update={"verdict": "pass", "reason": None})
+        return outcome.model_copy(update={"verdict": "fail", "reason": outcome.reason or "defect"})
 
     tested, uses = [*map(at_the_threshold, check.images)], {each.id: each.use for each in images}
     # An image that cannot be inspected says nothing about the model, for better or worse.

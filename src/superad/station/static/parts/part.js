@@ -67,7 +67,7 @@ export function partPanel(leaving, onDecided) {
   }
 
   function draw() {
-    const regions = view.reason === "defect" ? view.regions.slice(0, LISTED_REGIONS) : [];
+    const regions = ["defect", "foreign_object"].includes(view.reason) ? view.regions.slice(0, LISTED_REGIONS) : [];
     const original = view.original && h("a.button", { href: address(view.original), download: view.image.split("/").pop() || "part" }, icon("download"), "Original");
     const facts = [when(part.time), part.product, `#${part.id}`, decisionOf(part)].filter(Boolean).join(" · ");
     put(title, verdictChip(part), h(".gap", h("h1", nameOf(part)), h("p.soft", facts)), original);

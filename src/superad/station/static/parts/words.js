@@ -5,6 +5,7 @@ export const TIME_ZONE = Intl.DateTimeFormat().resolvedOptions().timeZone;
 export const SIGNS = { pass: "check", fail: "cross", error: "alert" };
 const REASONS = {
   defect: "Defect found",
+  foreign_object: "Foreign object beside the part",
   unnamed: "Not named",
   no_part: "No part in the frame",
   exposure: "Too dark or too bright",

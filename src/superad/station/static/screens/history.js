@@ -104,7 +104,7 @@ export default function history(leaving) {
       controls[name].value = chosen[name];
     };
     offer("product", [...current, ...retired].map((each) => each.name), String);
-    offer("kind", [...kinds, "unnamed", "no_part", "exposure", "focus", "channels", "cut_off"], kindName);
+    offer("kind", [...kinds, "unnamed", "foreign_object", "no_part", "exposure", "focus", "channels", "cut_off"], kindName);
   }
 
   function show(id) {
