@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 import pytest
 from serving import station
-from support import marked, save
+from support import marked, results, save
 
 from superad import Detector, LessonError
 from superad.cli import run
@@ -118,6 +118,16 @@ def test_a_higher_threshold_passes_it_in_the_table_too(tmp_path, cli, watching):
     table = cli("threshold", tmp_path / "m.superad", "--on", tmp_path / "labelled").out
     (row,) = [line for line in table.splitlines() if "above every good part's score" in line]
     assert re.findall(r"(\d+) of 1\b", row) == ["0", "1"]  # Rejected good parts, caught defects.
+
+
+def test_the_ranking_names_it_and_offers_to_teach_it(tmp_path, cli, watching):
+    image = save(tmp_path / "stain.png", scene(32, "stain"))
+    watching.save(tmp_path / "m.superad")
+    cli("predict", tmp_path / "m.superad", image, "-o", tmp_path / "out")
+    assert results(tmp_path / "out")[0]["reason"] == "foreign_object"
+    page = (tmp_path / "out/ranking.html").read_text(encoding="utf-8")
+    assert "a foreign object beside the part" in page
+    assert "<dt>This is good</dt>" in page
 
 
 @pytest.mark.parametrize(("name", "dirt_fails"), [("watching", True), ("ignoring", False)])

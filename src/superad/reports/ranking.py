@@ -11,6 +11,7 @@ from superad.reports.shell import IS_WINDOWS, command_line
 
 _REASONS = {
     "defect": "a defect",
+    "foreign_object": "a foreign object beside the part",
     "no_part": "no part in the frame",
     "exposure": "a wrong exposure",
     "focus": "out of focus",
