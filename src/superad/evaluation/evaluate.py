@@ -11,7 +11,7 @@ from typing import Any
 
 from superad.detector import Detector
 from superad.errors import ImageError
-from superad.evaluation.image_metrics import auroc, class_f1, rate
+from superad.evaluation.image_metrics import auroc, class_f1, mean_recall, rate
 from superad.evaluation.pixel_metrics import PixelCounts
 from superad.evaluation.provenance import Provenance
 from superad.evaluation.seen import SeenImages
@@ -75,6 +75,7 @@ class Tally:
         recall = rate([each.verdict == "fail" for each in judged if each.defect])
         return {
             "image_auroc": auroc(self.scores(False), self.scores(True)),
+            "mean_recall": mean_recall(self.scores(False), self.scores(True)),
             "recall": recall,
             "false_reject_rate": false_rejects,
             "class_f1": class_f1(recall, false_rejects),

@@ -47,6 +47,14 @@ def auroc(good: Sequence[float], bad: Sequence[float]) -> float | None:
     return float(np.trapezoid(true, false))
 
 
+def mean_recall(good: Sequence[float], bad: Sequence[float]) -> float | None:
+    """Recall averaged over false rejects of 1 to 10%. It needs no threshold of the model's."""
+    if not (good and bad):
+        return None
+    thresholds = np.quantile(good, 1 - np.arange(1, 11) / 100)
+    return float(np.mean(np.array(bad)[:, None] > thresholds))
+
+
 def class_f1(recall: Rate, false_rejects: Rate) -> float | None:
     if not recall["total"]:
         return None

@@ -50,13 +50,13 @@ class Results:
 
 
 def mean(values: Sequence[float | None]) -> float | None:
-    """None unless every value is known: a mean over fewer categories would mislead."""
+    """The mean of those that are known."""
     known = [value for value in values if value is not None]
-    return sum(known) / len(known) if known and len(known) == len(values) else None
+    return sum(known) / len(known) if known else None
 
 
 def means(categories: Sequence[Figures]) -> Figures:
-    plain = ("image_auroc", "au_pro_005", "pixel_auroc_005", "seg_f1", "best_f1")
+    plain = ("image_auroc", "mean_recall", "au_pro_005", "pixel_auroc_005", "seg_f1", "best_f1")
     figures: Figures = {name: mean([each[name] for each in categories]) for name in plain}
     for name in _RATES:
         figures[name] = {"value": mean([each[name]["value"] for each in categories])}
@@ -85,6 +85,8 @@ def figure_table(
     values = {name: [get(each) for get in columns.values()] for name, each in categories.items()}
     averages = [mean(column) for column in zip(*values.values(), strict=True)]
     rows = [[name, *map(percent, row)] for name, row in (*values.items(), ("Mean", averages))]
+    if any(None in row for row in values.values()):
+        note = f"{note} A mean leaves out the categories that lack its figure.".strip()
     return Table(title, ["Category", *columns], rows, note)
 
 

@@ -1,4 +1,4 @@
-"""An engine that encodes no picture twice, so that further bank seeds cost only their searches."""
+"""An engine that encodes no picture twice, so that further fits cost only their searches."""
 
 import hashlib
 import shutil
@@ -18,17 +18,23 @@ SPARE_BYTES = 10_000_000_000
 
 
 class RememberingEngine:
-    """Features are kept in 16 bits, and are rounded so the first time too."""
+    """Features are kept in 16 bits, and are rounded so the first time too.
+
+    Engines may share a folder. Each is known by the features that it gives for a blank tile.
+    """
 
     def __init__(self, engine: Engine, folder: Path) -> None:
         self._engine, self._folder = engine, folder
+        self._blank_features: bytes | None = None
         folder.mkdir(parents=True, exist_ok=True)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._engine, name)
 
     def encode(self, tiles: Pixels, kept: Ints, groups: Ints | None = None) -> Features:
-        digest = hashlib.sha256(repr(tiles.shape).encode() + tiles.tobytes() + kept.tobytes())
+        digest = hashlib.sha256(self._identity(tiles, groups) + tiles.tobytes() + kept.tobytes())
+        if groups is not None:
+            digest.update(groups.tobytes())
         if (path := self._folder / digest.hexdigest()).exists():
             content = BytesIO(path.read_bytes())
         else:
@@ -40,3 +46,10 @@ class RememberingEngine:
                 write_file(path, content.getvalue())
             content.seek(0)
         return Features(self._engine.place(np.load(content)), np.load(content), np.load(content))
+
+    def _identity(self, tiles: Pixels, groups: Ints | None) -> bytes:
+        """It is taken at the first tile's shape, which the engine has prepared for."""
+        if self._blank_features is None:
+            blank = self._engine.encode(np.zeros_like(tiles[:1]), np.arange(1), groups)
+            self._blank_features = self._engine.fetch(blank.patches).tobytes()
+        return self._blank_features + repr(tiles.shape).encode()
