@@ -10,7 +10,7 @@ from superad.detector import Detector
 from superad.errors import ImageError
 from superad.imaging.decoding import out_of_memory
 from superad.imaging.drawing import encode_jpeg, encode_map, encode_mask
-from superad.prediction import error_dict
+from superad.prediction import SCORE_REASONS, error_dict
 from superad.reports.folders import picture_stem
 from superad.support.arrays import Floats
 from superad.support.atomic import write_file
@@ -57,7 +57,7 @@ class Job:
         keep("overlay", ".jpg", encode_jpeg(prediction.overlay()))
         if self.save_maps:
             keep("map", ".tiff", encode_map(prediction.anomaly_map))
-        if self.explain and prediction.reason == "defect":
+        if self.explain and prediction.reason in SCORE_REASONS:
             keep("why", ".jpg", encode_jpeg(detector.explain(prediction)))
         return prediction.to_dict() | {"peak": _peak(prediction.anomaly_map)} | names
 
