@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from support import lever
 
+from superad import Detector
+
 WRONG = {"green": (110, 200, 60), "grey": (133, 133, 133), "burnt": (100, 70, 30)}
 
 
@@ -34,3 +36,17 @@ def test_swapped_or_grey_channels_never_pass_and_are_named(located, fault):
     assert (found.verdict, lenient.reason) == ("fail", "channels")
     assert all(fault in each.warnings[0] for each in (found, lenient))
     assert not located.predict(lever(72)).warnings
+
+
+def test_a_product_that_comes_in_three_colours_fails_once_it_has_faded():
+    colours = np.array([(200, 60, 50), (60, 170, 70), (60, 90, 210)])
+    poses = np.random.default_rng(0).uniform((100, 100, -30), (124, 124, 30), (24, 3))
+
+    def part(number, kept=1.0):
+        colour = colours[number % 3]
+        faded = colour.mean() + kept * (colour - colour.mean())
+        return lever(number, *poses[number], colour=faded.round().astype(int).tolist())
+
+    fitted = Detector.fit([part(number) for number in range(18)], short_side=224)
+    assert all(fitted.predict(part(number)).passed for number in range(18, 24))
+    assert all(fitted.predict(part(number, 0.15)).reason == "defect" for number in range(18, 24))

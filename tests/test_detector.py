@@ -18,7 +18,6 @@ from superad.imaging.masks import read_mask
 from superad.inspection import measure as measuring
 from superad.method.regions import fill_closed
 from superad.method.scoring import combine
-from superad.method.terms.arrangement import Arrangement
 from superad.model.presets import DEFAULT
 from superad.settings import Settings
 
@@ -137,17 +136,9 @@ def test_the_bank_knows_a_glare_that_no_good_image_had(cloth, monkeypatch):
 def test_damping_hides_light_from_the_arrangement_but_not_a_misplaced_piece():
     random = np.random.default_rng(0)
     lamp, piece = np.eye(64, dtype=np.float32)[:2]
-    pooled = random.normal(0, 0.01, (20, 16, 64)).astype(np.float32)
-    recipe, nothing = DEFAULT.terms[1], np.zeros(0, int)
-    damping = recipe.damping_matrix(random.normal(size=(8, 16, 1)) * lamp)
-    plain, damped = (
-        Arrangement.of(recipe, (4, 4), np.arange(20), pooled, each) for each in (None, damping)
-    )
-    lit, misplaced = (np.eye(16, dtype=np.float32)[5, :, None] * each for each in (lamp, piece))
-    assert damped.residual(lit, nothing).max() < 0.05 * plain.residual(lit, nothing).max()
-    assert (
-        damped.residual(misplaced, nothing).max() > 0.95 * plain.residual(misplaced, nothing).max()
-    )
+    damping = DEFAULT.terms[1].damping_matrix(random.normal(size=(8, 16, 1)) * lamp)
+    assert np.square(lamp @ damping).sum() < 0.05
+    assert np.square(piece @ damping).sum() > 0.95
 
 
 def test_a_small_part_that_lies_anywhere_is_missed_when_it_is_gone():

@@ -11,8 +11,9 @@ from support import change_preset, marked, save, weave
 
 from superad import DatasetError, Detector
 from superad.learning import views
-from superad.method.thresholds import promised_rate, suspect_bar, threshold_for
-from superad.model.presets import DEFAULT, PAPER
+from superad.method.thresholds import promised_rate, threshold_for
+from superad.model.presets import DEFAULT, PAPER, TOP_TAIL
+from superad.reports.audit import render_audit
 from superad.reports.summary import describe, promise
 
 QUICK = {"short_side": 168}
@@ -44,13 +45,26 @@ def test_two_images_work_and_promise_one_in_three(good_files, rusty):
 @pytest.mark.parametrize("spread", [0.05, 0.15])
 @pytest.mark.parametrize("kind", ["normal", "logistic", "gumbel"])
 @pytest.mark.parametrize(("count", "rate"), [(5, 0.02), (30, 0.1), (99, 0.02), (250, 0.01)])
-def test_the_promised_false_reject_rate_holds_over_random_splits(count, rate, kind, spread):
+def test_the_promised_rate_holds_on_a_set_that_is_known_to_be_good(count, rate, kind, spread):
+    logs = getattr(np.random.default_rng(0), kind)(size=(600, count + 500))
+    draws = np.exp(spread * logs / logs.std())
+    thresholds = np.array([threshold_for(TOP_TAIL, row[:count], rate) for row in draws])
+    rejected, promised = (thresholds < draws[:, count:].T).mean(), promised_rate(count, rate)
+    assert promised == max(rate, 1 / (count + 1))
+    assert (promised / 3 if count > 5 else 0) < rejected < 1.3 * promised
+
+
+@pytest.mark.parametrize("spread", [0.05, 0.15, 0.2])
+@pytest.mark.parametrize("kind", ["normal", "logistic"])
+@pytest.mark.parametrize(("count", "rate"), [(5, 0.02), (30, 0.1), (99, 0.02), (2000, 0.01)])
+def test_the_promised_rate_holds_on_a_set_that_nobody_has_sorted(count, rate, kind, spread):
+    """It errs towards fewer rejects where a small set varies less than real products do."""
     logs = getattr(np.random.default_rng(0), kind)(size=(600, count + 500))
     draws = np.exp(spread * logs / logs.std())
     thresholds = np.array([threshold_for(DEFAULT.tail, row[:count], rate) for row in draws])
     rejected, promised = (thresholds < draws[:, count:].T).mean(), promised_rate(count, rate)
-    assert promised == max(rate, 1 / (count + 1))
-    assert (promised / 3 if count > 5 else 0) < rejected < 1.3 * promised
+    assert rejected < 1.5 * promised
+    assert rejected > promised / 8 or spread < 0.15
 
 
 @pytest.mark.parametrize("count", [5, 14, 100])
@@ -59,6 +73,28 @@ def test_one_odd_score_cannot_move_the_threshold(recipe, count):
     scores = np.sort(np.random.default_rng(0).lognormal(0, 0.1, count))
     odd = np.append(scores[:-1], 10 * scores[-1])
     assert threshold_for(recipe.tail, odd, 0.02) == threshold_for(recipe.tail, scores, 0.02)
+
+
+@pytest.mark.parametrize("spread", [0.08, 0.15])
+@pytest.mark.parametrize("count", [30, 100, 1000])
+def test_defects_among_the_good_scores_raise_the_threshold_by_little(count, spread):
+    clean = np.random.default_rng(0).lognormal(0, spread, (200, count))
+    spoiled = clean.copy()
+    spoiled[:, : round(0.07 * count)] = 3
+
+    def usual_threshold(tail, rows):
+        return np.median([threshold_for(tail, row, 0.02) for row in rows])
+
+    before = usual_threshold(DEFAULT.tail, clean)
+    assert usual_threshold(DEFAULT.tail, spoiled) < 1.25 * before
+    if count > 30:  # With fewer, the tail is placed without most of them anyway.
+        assert usual_threshold(PAPER.tail, spoiled) > 1.5 * before
+
+
+def test_what_more_than_a_tenth_of_the_good_images_reach_is_normal():
+    scores = np.random.default_rng(0).lognormal(0, 0.1, 100)
+    scores[:20] *= 3
+    assert (scores > threshold_for(DEFAULT.tail, scores, 0.02)).mean() <= 0.1
 
 
 def test_a_higher_rate_never_raises_the_threshold():
@@ -78,9 +114,8 @@ def test_parts_that_were_photographed_twice_do_not_lower_the_threshold():
 
     once = Detector.fit([shot(part, 0) for part in range(12)], short_side=112)
     twice = Detector.fit([shot(p, place) for place in (0, 14) for p in range(12)], short_side=112)
-    assert once.model.good_set.photographed_again <= 3
-    assert twice.model.good_set.distinct == 24
-    assert twice.model.good_set.photographed_again >= 20
+    assert once.model.good_set.distinct == 12
+    assert twice.model.good_set.distinct == 12
     new = np.median([twice.predict(shot(part, 0)).score for part in range(30, 50)])
     assert np.median(twice.model.good_set.scores) == pytest.approx(new, rel=0.12)
 
@@ -113,7 +148,11 @@ def burst_frame(image, seed):
     return (moved + np.random.default_rng(seed).normal(0, 1, moved.shape)).clip(0, 255).astype("u1")
 
 
-@pytest.mark.parametrize("twin", [lambda image, _: image.copy(), saved_again, burst_frame])
+def flipped(image, seed):
+    return image[:: -1 if seed % 2 else 1, :: -1 if seed // 2 else 1].copy()
+
+
+@pytest.mark.parametrize("twin", [lambda image, _: image.copy(), saved_again, burst_frame, flipped])
 def test_twins_are_reported_and_do_not_collapse_the_threshold(detector, good_files, twin):
     images = [detector.read(path) for path in good_files[:5]]
     honest = Detector.fit(images, **QUICK)
@@ -122,6 +161,21 @@ def test_twins_are_reported_and_do_not_collapse_the_threshold(detector, good_fil
     assert fitted.threshold > 0.75 * honest.threshold
     assert any("twins" in line for line in describe(fitted.model))
     assert "17%" in promise(fitted.model)
+
+
+def test_the_frames_of_a_video_count_as_one_part_each():
+    def frame(part, step):
+        blots = np.random.default_rng(part).normal(130, 45, (16, 24)).clip(0, 255).astype(np.uint8)
+        surface = cv2.resize(blots, (168, 112), interpolation=cv2.INTER_CUBIC)[:, 2 * step :]
+        noise = np.random.default_rng([part, step]).normal(0, 1.5, (112, 112, 3))
+        return (surface[:, :112, None] + noise).clip(0, 255).astype(np.uint8)
+
+    frames = [frame(part, step) for part in range(4) for step in range(12)]
+    np.random.default_rng(0).shuffle(frames)
+    fitted = Detector.fit(frames, short_side=112)
+    assert fitted.model.good_set.distinct == 4
+    assert "20%" in promise(fitted.model)
+    assert sum(fitted.predict(frame(part, 5)).passed for part in range(10, 20)) >= 8
 
 
 def test_a_scratched_good_image_is_named_and_teaches_nothing(
@@ -152,7 +206,8 @@ def test_a_scratched_good_image_is_named_and_teaches_nothing(
     assert fitted.predict(scratched).verdict == "fail"
     page = (tmp_path / "a.html").read_text("utf-8")
     assert "&lt;b&gt;oops.png" in page
-    assert page.count("data:image/jpeg") == 2
+    assert page.count("data:image/jpeg") == 2 * 10
+    assert page.count("Suspect.") == 1
     # Had it been a rare but good variant, the way back is one lesson.
     assert "superad teach" in done.out
     assert fitted.teach(good=scratched).predict(scratched).passed
@@ -160,7 +215,7 @@ def test_a_scratched_good_image_is_named_and_teaches_nothing(
 
 def test_a_wide_spread_does_not_hide_a_suspect():
     scores = np.array([5, 6, 6, 6, 7, 7, 8, 8, 8, 10, 10, 13, 30], np.float32)
-    assert 13 < suspect_bar(DEFAULT.audit, scores) < 30
+    assert 13 < DEFAULT.tail.limit(scores, DEFAULT.audit.suspect_rate) < 30
 
 
 def test_a_black_frame_among_the_good_does_not_make_black_frames_good(detector, good_files):
@@ -170,39 +225,72 @@ def test_a_black_frame_among_the_good_does_not_make_black_frames_good(detector, 
     assert fitted.predict(black).reason == "exposure"
 
 
-def test_a_variant_with_a_few_examples_is_kept_and_its_mark_is_shown(detector, good_files):
-    images = [detector.read(path) for path in good_files[:16]]
-    stamped = [marked(image, 112, 45, 10, (20, 60, 200)) for image in images[12:]]
-    fitted = Detector.fit(images[:12] + stamped[:3], **QUICK)
-    assert not fitted.model.good_set.suspects
-    assert fitted.predict(stamped[3]).score < 1.3 * fitted.threshold
-    (mark,) = fitted.model.good_set.shared_marks
-    assert {mark.name, *mark.shared_with} == {"image 12", "image 13", "image 14"}
-    assert mark.box[0] < 112 < mark.box[2]
-    assert any("share a mark" in line for line in describe(fitted.model))
+def test_the_audit_shows_the_ten_oddest_images_of_a_clean_set(detector):
+    good = detector.model.good_set
+    assert not good.suspects
+    assert [each.score for each in good.oddest] == pytest.approx(good.scores[:10])
+    assert render_audit(detector.model).count("data:image/jpeg") == 2 * 10
 
 
-def test_a_lone_image_of_another_scene_is_named_and_kept(detector, good_files):
+@pytest.fixture(scope="module")
+def stamped(detector, good_files):
+    """Twenty good images, of which the last three have one and the same stamp. Then a fourth."""
+    images = [detector.read(path) for path in good_files]
+    marks = [marked(image, 112, 45, 10, (20, 60, 200)) for image in (*images[17:], images[0])]
+    return images[:17] + marks[:3], marks[3]
+
+
+def test_a_defect_that_several_good_images_share_is_named_and_not_learned(stamped):
+    images, another = stamped
+    fitted, clean = Detector.fit(images, **QUICK), Detector.fit(images[:17], **QUICK)
+    suspects = fitted.model.good_set.suspects
+    assert {each.name for each in suspects} == {"image 17", "image 18", "image 19"}
+    assert all(each.left_out and each.box[0] < 112 < each.box[2] for each in suspects)
+    assert fitted.threshold < 1.1 * clean.threshold
+    assert fitted.predict(another).reason == "defect"
+
+
+def test_without_the_audit_a_rare_variant_is_learned(stamped):
+    images, another = stamped
+    fitted = Detector.fit(images, audit=False, **QUICK)
+    assert fitted.model.good_set.left_out == 0
+    assert fitted.predict(another).passed
+
+
+def test_good_images_that_look_like_taught_defects_are_named_and_left_out(tmp_path, stamped, good):
+    images, another = stamped
+    fitted = Detector.fit(images, audit=False, **QUICK)
+    defect = marked(good, 112, 45, 11, (20, 60, 200))
+    fitted.teach(bad={"stamp": defect}).save(tmp_path / "m.superad")
+    taught = Detector.load(tmp_path / "m.superad")
+    assert set(taught.model.good_set.lookalikes) == {"image 17", "image 18", "image 19"}
+    assert any("look like the taught defects" in line for line in describe(taught.model))
+    assert taught.predict(another).reason == "defect"
+    undone = taught.without_lessons([1])
+    assert (undone.model.good_set.lookalikes, undone.model.set_aside) == ((), None)
+    assert len(undone.model.bank) == len(fitted.model.bank) > len(taught.model.bank)
+    assert undone.predict(another).passed
+
+
+def test_a_lone_image_of_another_scene_is_named_and_one_lesson_adds_it(detector, good_files):
     def behind_gauze(index):
         gauze = weave(index, 224, 224).astype(int) - 130
         return (detector.read(good_files[index]) + gauze).clip(0, 255).astype(np.uint8)
 
     without = Detector.fit(good_files[:12], **QUICK)
     fitted = Detector.fit([*good_files[:12], behind_gauze(13)], **QUICK)
-    assert [each.is_variant for each in fitted.model.good_set.suspects] == [True]
-    assert any("kept as variants" in line for line in describe(fitted.model))
-    # Before the floor for play, which is drawn from other motions once there is one more image.
-    own, other = (x.threshold / x.model.good_set.raised_for_play for x in (fitted, without))
-    assert own < 1.1 * other
-    assert fitted.predict(behind_gauze(14)).score < 0.6 * without.predict(behind_gauze(14)).score
+    assert [each.name for each in fitted.model.good_set.suspects] == ["image 12"]
+    assert fitted.threshold < 1.1 * without.threshold
+    taught = fitted.teach(good=behind_gauze(13))
+    assert taught.predict(behind_gauze(14)).score < 0.6 * without.predict(behind_gauze(14)).score
 
 
-def test_the_bank_is_bounded_draws_on_all_images_and_needs_no_disk(monkeypatch):
+def test_the_bank_is_bounded_draws_on_all_but_the_oddest_images_and_needs_no_disk(monkeypatch):
     change_preset(monkeypatch, "sampling", entries=150, relit_entries=30, moved_entries=20)
     images = [weave(seed, 84, 84) for seed in range(12)]
     cached = Detector.fit(images, short_side=84)
-    assert len(cached.model.bank) == 200
-    assert len(set(cached.model.bank.source.tolist())) == 12
+    assert 140 < len(cached.model.bank) < 200  # The entries of the two oddest images are dropped.
+    assert len(set(cached.model.bank.source.tolist())) == 10
     monkeypatch.setattr(views, "DISK_BYTES", 0)
     assert Detector.fit(images, short_side=84).model.id == cached.model.id
 

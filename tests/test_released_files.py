@@ -87,9 +87,13 @@ def audit_of(model):
     good = model.good_set
     return {
         "twins": [list(names) for names in good.twins],
-        "suspects": [each.name for each in good.suspects if not each.is_variant],
-        "variants": [each.name for each in good.suspects if each.is_variant],
-        "shared_marks": [[each.name, *each.shared_with] for each in good.shared_marks],
+        "suspects": [each.name for each in good.suspects if each.left_out],
+        "variants": [each.name for each in good.suspects if "differs all over" in each.reason],
+        "shared_marks": [
+            [each.name, *each.reason.split("which are ")[1].split(", ")]
+            for each in good.suspects
+            if "which are " in each.reason
+        ],
         "groups": list(model.groups.examples) if model.groups else [],
     }
 

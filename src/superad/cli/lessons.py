@@ -49,7 +49,7 @@ def teach(
     """
     from superad.detector import Detector
     from superad.imaging.labels.selection import select_defects, select_good
-    from superad.reports.summary import describe_lesson
+    from superad.reports.summary import describe_lesson, lookalike_lines
 
     images = select_good(good, folders) if good else None
     defects = select_defects(bad, folders) if bad else None
@@ -59,6 +59,7 @@ def teach(
         after = before.teach(images, defects, kind=kind, who=who, why=why, progress=progress)
         target.save(after)
     say(*(describe_lesson(each) for each in after.model.lessons[len(before.model.lessons) :]))
+    say(*lookalike_lines(after.model))
     complain(*after.left_out, *after.doubts)
     say(f"Every lesson holds. Wrote {output}.")
     return int(bool(after.left_out))

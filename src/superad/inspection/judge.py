@@ -17,7 +17,7 @@ from superad.method import channels, ops
 from superad.method.frames import BRIGHTNESS, SHARPNESS, Fault, first_fault
 from superad.method.framing import Framing
 from superad.method.locating.locator import Placement
-from superad.method.outlines import mask_levels, sharpen
+from superad.method.outlines import fine_map, mask_levels
 from superad.method.regions import Blob, fill_closed, find_blobs, tidied, without_specks
 from superad.method.zones import Zone
 from superad.model.learned import Model
@@ -35,7 +35,7 @@ class Drawing:
         self.model, self.shape, self.measurement = model, shape, measurement
         self.framing = framing = framing_of(model, shape, measurement.placement)
         self._xp = xp = ops.namespace(scores := measurement.patch_scores)
-        main = sharpen(model.recipe.mask.sharpening, framing.main_grid(scores), measurement.guide)
+        main = fine_map(model.recipe.mask, framing.main_grid(scores), measurement.guide)
         self._fine = framing.to_frame(main, scores)
         if measurement.strays is not None:
             strays = ops.resize(measurement.strays, self._fine.shape)  # They fill their cells.

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from superad.engines.interface import Engine, Features
+from superad.engines.interface import Engine, Features, Vectors
 from superad.inspection.prepare import Camera, View, encode_look
 from superad.method import ops
 from superad.method.bank import Bank
@@ -104,8 +104,7 @@ class Searcher:
         # Each token is looked up once, and `places` says where each patch finds its answer.
         firsts, places = np.unique(framing.tokens, return_index=True)[1], framing.tokens
         tokens = patches if len(firsts) == len(places) else engine.take(patches, firsts)
-        if self.bank.metric is not None:
-            tokens = engine.transform(tokens, self.bank.metric)
+        tokens = in_metric(engine, self.bank, tokens)
         queries = tokens
         if not searched.all():
             wanted = np.unique(places[searched])
@@ -221,6 +220,11 @@ def encode(engine: Engine, recipe: Recipe, view: View) -> Encoded:
     frame = frame_statistics(recipe.frames, view.pictures[0], framing.inspected_by_look[0])
     guide = guide_of(recipe.mask, shown[0], framing.main.grid)
     return Encoded(framing, features, colours, frame, guide, view.strays)
+
+
+def in_metric(engine: Engine, bank: Bank, vectors: Vectors) -> Vectors:
+    """The vectors as they are compared with this bank's."""
+    return vectors if bank.metric is None else engine.transform(vectors, bank.metric)
 
 
 def term_maps(terms: Sequence[Term], evidence: Evidence) -> Tensor:

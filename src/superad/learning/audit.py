@@ -1,145 +1,143 @@
-"""Find the good images that do not look good."""
+"""Make a good set that nobody has sorted safe to learn from, and name what looks wrong in it.
+
+The oddest images are never learned from, whether or not they are defective: the others show all
+that good parts have in common. Every image is then scored as if it were new.
+"""
 
 from typing import NamedTuple
 
 import cv2
 import numpy as np
-from msgspec.structs import replace
 
 from superad.errors import DatasetError
 from superad.imaging.drawing import encode_jpeg, shrink, with_heat
+from superad.inspection.measure import in_metric
 from superad.learning.bank_building import BuiltBank
-from superad.learning.calibration import SCORING_STEP, HeldOut
+from superad.learning.calibration import HeldOut
 from superad.learning.views import Views
-from superad.method.bank import Bank
+from superad.method import ops
 from superad.method.frames import unusual_frames
+from superad.method.oddness import distances_to_median_group
 from superad.method.regions import find_blobs
-from superad.method.scoring import Scores
-from superad.method.thresholds import suspect_bar
-from superad.model.learned import Suspect
+from superad.model.learned import OddImage
+from superad.model.presets import QUARTILE_TAIL
 from superad.settings import Settings
+from superad.support.arrays import Ints
 from superad.support.progress import Progress
 from superad.support.records import Content
 
-PICTURED = 24
-PICTURE_SIDE = 640
-# The images with the most unusual patches are scored again without this many others each.
-MOST_UNUSUAL, SHARERS = 6, 3
-FEWEST_FOR_SHARED_MARKS = 12
+# The audit shows at least this many images, and pictures of at most that many.
+FEWEST_SHOWN, MOST_PICTURED = 10, 24
+PICTURE_SIDE = 480
 _FRAME_FAULTS = {"no_part": "no part", "exposure": "a wrong exposure", "focus": "out of focus"}
 
 
 class Audit(NamedTuple):
-    bank: Bank
+    left_out: Ints
+    """The images that were not learned from."""
+    suspects: dict[int, str]
+    """The images that look defective. Each has its frame's fault in words, or no words."""
     trusted: list[int]
-    suspects: dict[int, Suspect]
-    shared_marks: tuple[Suspect, ...]
+    """The images that set the threshold: all but the suspects and their twins."""
+
+
+def oddest_images(views: Views, built: BuiltBank, twins: Ints) -> Ints:
+    """The share of the references that is left out, with their twins."""
+    recipe, first, engine = views.recipe.audit, views.recipe.bank_term, views.engine
+    distinct = np.unique(twins[list(built.unusual)])
+    if len(distinct) < recipe.fewest_images or not recipe.left_out:
+        return np.zeros(0, np.int64)
+    owners = twins[built.bank.source]
+    groups = np.searchsorted(distinct, owners) % recipe.groups
+    bank, oddness = engine.place(built.bank.vectors), np.zeros(len(twins))
+    for view in views.each(list(built.unusual)):
+        patches, framing = built.unusual[view.image], view.encoded.framing
+        queries = engine.take(view.encoded.features.patches, patches)
+        label = twins[view.image]
+        similarities = engine.similarities(in_metric(engine, built.bank, queries), bank)
+        similarities[..., owners == label] = -1
+        distances = first.over_layers(distances_to_median_group(similarities, groups))
+        weights = framing.weights() * first.edge_weights(framing)
+        own = ops.top_mean(distances * weights[patches], first.top_patches)
+        oddness[label] = max(oddness[label], own)
+    oddest = np.argsort(-oddness)[: round(recipe.left_out * len(distinct))]
+    return np.flatnonzero(np.isin(twins, oddest))
 
 
 def audit(
-    views: Views, held: HeldOut, built: BuiltBank, settings: Settings, progress: Progress | None
+    views: Views, held: HeldOut, odd: Ints, settings: Settings, progress: Progress | None
 ) -> Audit:
-    """Score the good images, and take the suspects out of the bank and the trusted images."""
-    bank, twins, recipe = built.bank, held.twins, views.recipe.audit
-    trusted = list(range(len(views)))
-    held.measure(trusted, bank, trusted, SCORING_STEP, progress)
-    suspects: dict[int, Suspect] = {}
-    for _ in range(recipe.rounds if settings.audit else 0):
-        if not (found := _find_suspects(views, held, suspects)):
-            break
-        suspects |= found
-        trusted = np.flatnonzero(~np.isin(twins, twins[list(suspects)])).tolist()
-        if not recipe.removes:
-            break
-        variants = [image for image, suspect in suspects.items() if suspect.is_variant]
-        spoiled = np.isin(twins, twins[list(suspects.keys() - variants)])
-        if spoiled[bank.source].all():
+    """Score the good images without the odd ones, and leave out the suspects as well."""
+    everything = range(len(views))
+    held.measure(everything, odd, progress)
+    suspects = _suspects(views, held) if settings.audit else {}
+    left_out = odd
+    if views.recipe.audit.left_out and not set(suspects) <= set(odd):
+        left_out = np.union1d(odd, _with_twins(held, suspects))
+        if np.isin(held.built.bank.source, left_out).all():
             raise DatasetError(
-                f"Every reference looks defective, such as {next(iter(suspects.values())).name}. "
+                f"Every reference looks defective, such as {views.name(next(iter(suspects)))}. "
                 "Take it out, or give more --references."
             )
-        bank, scores = bank.only(~spoiled[bank.source]), held.scores()
-        highest = sorted(trusted, key=lambda image: -scores.get(image, 0))[: recipe.rescored]
-        step = "Scoring again without the suspects"
-        held.measure(highest, bank, trusted, step, progress, variants)
-    shared = _shared_marks(views, held, built, trusted) if settings.audit else ()
-    return Audit(bank, trusted, suspects, shared)
+        # A suspect in the bank may have hidden the same defect in an odd image.
+        held.measure(left_out.tolist(), left_out, progress)
+        suspects |= {i: why for i, why in _suspects(views, held).items() if i in left_out}
+    trusted = np.setdiff1d(everything, _with_twins(held, suspects))
+    return Audit(left_out, suspects, trusted.tolist())
 
 
-def _bar(views: Views, held: HeldOut) -> tuple[float, float]:
-    """The score above which an image is a suspect, and the usual score."""
-    one_each = np.array(list({held.twins[i]: score for i, score in held.scores().items()}.values()))
-    return suspect_bar(views.recipe.audit, one_each), float(np.median(one_each))
+def shown_images(
+    views: Views, held: HeldOut, found: Audit, threshold: float
+) -> tuple[OddImage, ...]:
+    """All suspects, and then the highest of the others."""
+    scores = held.scores()
+    suspects = sorted(found.suspects, key=lambda image: -scores[image])
+    others = held.highest_of_twins({i: scores[i] for i in found.trusted if i in scores})
+    images = [*suspects, *others[: max(0, FEWEST_SHOWN - len(suspects))]]
+    usual = float(np.median(list(scores.values()))) + 1e-9
+
+    def shown(place: int, image: int) -> OddImage:
+        framing, values = views.framing(image), held.result(image).patch_scores
+        heat = framing.to_frame(framing.main_grid(values), values)
+        corners = np.reshape(find_blobs(heat >= 0.7 * heat.max(), heat)[0].box, (2, 2))
+        corners = corners * np.divide(framing.frame.image, heat.shape)[::-1]
+        x0, y0, x1, y1 = corners.round().astype(int).ravel().tolist()
+        plain = heated = None
+        if place < MOST_PICTURED:
+            picture = shrink(views.good.read(image), PICTURE_SIDE)
+            heat = np.asarray(cv2.resize(heat, picture.shape[1::-1]), np.float32)
+            plain = Content(encode_jpeg(picture))
+            heated = Content(encode_jpeg(with_heat(picture, heat, threshold)))
+        return OddImage(
+            name=views.name(image),
+            reason=found.suspects.get(image)
+            or f"{scores[image] / usual:.1f} times the usual score",
+            score=scores[image],
+            box=(x0, y0, x1, y1),
+            plain=plain,
+            heated=heated,
+            is_suspect=image in found.suspects,
+            left_out=image in found.left_out,
+        )
+
+    return tuple(shown(place, image) for place, image in enumerate(images))
 
 
-def _find_suspects(views: Views, held: HeldOut, known: dict[int, Suspect]) -> dict[int, Suspect]:
-    """The suspects that are not yet known, the worst first."""
+def _suspects(views: Views, held: HeldOut) -> dict[int, str]:
+    """The images that fail a frame check, with its name, and those that score far too high."""
     scores, recipe = held.scores(), views.recipe.audit
-    if len({held.twins[image] for image in scores}) < recipe.fewest_images:
+    distinct = np.array([scores[image] for image in held.highest_of_twins(scores)], np.float32)
+    if len(distinct) < recipe.fewest_images:
         return {}
-    bar, usual = _bar(views, held)
-    frames = np.stack([views.traits[image].frame for image in range(len(views))])
-    # With several products, each would look like a faulty frame of another.
-    faults = (
-        [None] * len(views)
-        if held.groups
-        else unusual_frames(views.recipe.frames, frames, held.presence)
-    )
-    low = held.lower_quartiles()
-    usual_low = float(np.median(list(low.values())))
-    found: dict[int, Suspect] = {}
-    for image in sorted(scores.keys() - known.keys(), key=lambda each: -scores[each]):
-        if not (fault := faults[image]) and scores[image] <= bar:
-            continue
-        rise = scores[image] / usual
-        is_variant = not fault and low[image] > usual_low * max(recipe.variant_rise, rise)
-        reason = _FRAME_FAULTS[fault] if fault else f"{rise:.1f} times the usual score"
-        pictured = len(known) + len(found) < PICTURED
-        suspect = _suspect(views, image, held.result(image), reason, bar if pictured else None)
-        found[image] = replace(suspect, is_variant=is_variant)
+    # Whatever places the threshold, only the quartiles can be trusted to find suspects.
+    bar = QUARTILE_TAIL.limit(distinct, recipe.suspect_rate)
+    found = {image: "" for image, score in scores.items() if score > bar}
+    if not held.groups:  # With several products, each would look like a faulty frame of another.
+        frames = np.stack([views.traits[image].frame for image in range(len(views))])
+        faults = unusual_frames(views.recipe.frames, frames, held.presence)
+        found |= {image: _FRAME_FAULTS[fault] for image in scores if (fault := faults[image])}
     return found
 
 
-def _shared_marks(
-    views: Views, held: HeldOut, built: BuiltBank, trusted: list[int]
-) -> tuple[Suspect, ...]:
-    """A mark in a few good images matches itself, so none of them is a suspect."""
-    candidates = [image for image in built.unusual if image in trusted]
-    if len(set(held.twins[candidates])) < FEWEST_FOR_SHARED_MARKS:
-        return ()
-    (bar, usual), marks, named = _bar(views, held), [], set()
-    candidates = sorted(candidates, key=lambda image: -built.unusual[image].distance)
-    for view in views.each(candidates[:MOST_UNUSUAL]):
-        if view.image in named:
-            continue
-        scores, others = held.without_lookalikes(
-            view, built.unusual[view.image].patches, SHARERS, bar
-        )
-        if others and scores.score > bar:
-            reason = f"{scores.score / usual:.1f} times the usual score without the others"
-            suspect = _suspect(views, view.image, scores, reason, bar)
-            marks.append(replace(suspect, shared_with=tuple(map(views.name, others))))
-            named |= set(others)
-    return tuple(marks)
-
-
-def _suspect(views: Views, image: int, scores: Scores, reason: str, scale: float | None) -> Suspect:
-    framing, values = views.framing(image), scores.patch_scores
-    heat = framing.to_frame(framing.main_grid(values), values)
-    box = np.reshape(find_blobs(heat >= 0.7 * heat.max(), heat)[0].box, (2, 2))
-    x0, y0, x1, y1 = (
-        (box * np.divide(framing.frame.image, heat.shape)[::-1])
-        .round()
-        .astype(int)
-        .ravel()
-        .tolist()
-    )
-    plain = heated = None
-    if scale:
-        picture = shrink(views.good.read(image), PICTURE_SIDE)
-        heat = np.asarray(cv2.resize(heat, picture.shape[1::-1]), np.float32)
-        plain, heated = (
-            Content(encode_jpeg(x)) for x in (picture, with_heat(picture, heat, scale))
-        )
-    score = float(scores.score)
-    return Suspect(views.name(image), reason, score, (x0, y0, x1, y1), plain, heated, False)
+def _with_twins(held: HeldOut, images: dict[int, str]) -> Ints:
+    return np.flatnonzero(np.isin(held.twins, held.twins[list(images)]))

@@ -17,22 +17,20 @@ from superad.support.arrays import Floats, Halves, Ints
 from superad.support.halves import to_floats, to_halves
 from superad.support.progress import Progress, track
 
-UNUSUAL_PATCHES, SETS = 3, 4
 _STEPS = {"relit": "Trying other light", "moved": "Trying other places"}
-
-
-class Unusual(NamedTuple):
-    """An image's patches that are farthest from the pilot bank."""
-
-    distance: float
-    patches: Ints
 
 
 class BuiltBank(NamedTuple):
     bank: Bank
     """Its sources are the numbers of good images."""
-    landmark_candidates: Halves
-    unusual: dict[int, Unusual]
+    last_layer: Halves
+    """(entries, width): the entries' last layer as the network gave it, without the metric."""
+    unusual: dict[int, Ints]
+    """Each reference's patches that are farthest from the pilot bank, if the bank was drawn."""
+
+    def without(self, images: Ints) -> "BuiltBank":
+        kept = ~np.isin(self.bank.source, images)
+        return BuiltBank(self.bank.only(kept), self.last_layer[kept], self.unusual)
 
 
 def pick_references(views: Views, count: int | None) -> list[int]:
@@ -58,24 +56,23 @@ def build_bank(
         steps = track(images, _STEPS[str(variation)], progress)
         return (view for _, view in zip(steps, views.each(images, variation), strict=True))
 
-    sampling, metric = views.recipe.sampling, None
-    unusual: dict[int, Unusual] = {}
+    sampling = views.recipe.sampling
     turned = spread(references, sampling.turned_images) if sampling else references
     offered = _offered(views, references, turned if settings.rotate else [], progress)
     if sampling is None:
         bank = Bank.joined([_covered(view) for view in offered])
-    else:
-        sampler = _Sampler(views, references, sampling, settings.seed)
-        banks = sampler.draw(offered, sampling.entries, unusual)
-        banks += sampler.draw(varied("relit"), sampling.relit_entries)
-        banks += sampler.draw(varied("moved"), sampling.moved_entries)
-        bank, metric = Bank.joined(banks), sampler.metric()
-    candidates = np.stack(spread(list(bank.vectors[-1]), views.recipe.frames.landmark_candidates))
-    if metric is not None:
+        return BuiltBank(bank, bank.vectors[-1], {})
+    sampler = _Sampler(views, references, sampling, settings.seed)
+    banks = sampler.draw(offered, sampling.entries)
+    banks += sampler.draw(varied("relit"), sampling.relit_entries)
+    banks += sampler.draw(varied("moved"), sampling.moved_entries)
+    bank = Bank.joined(banks)
+    last_layer = bank.vectors[-1].copy()
+    if (metric := sampler.metric()) is not None:
         engine = views.engine
         vectors = to_halves(engine.fetch(engine.transform(engine.place(bank.vectors), metric)))
         bank = replace(bank, vectors=vectors, metric=metric)
-    return BuiltBank(bank, candidates, unusual)
+    return BuiltBank(bank, last_layer, sampler.unusual)
 
 
 def _offered(
@@ -99,19 +96,16 @@ class _Sampler:
     """
 
     def __init__(self, views: Views, references: list[int], sampling: Sampling, seed: int) -> None:
-        self._views, self._references, self._sampling = views, references, sampling
+        self._views, self._references = views, references
         self._random = np.random.default_rng(seed)
         images = spread(references, sampling.pilot_images)
         share = sampling.pilot_entries // len(images)
         self._pilot = Bank.joined([self._some(view, share) for view in views.each(images)])
         self._index = views.engine.index(self._pilot.vectors, views.recipe.search)
-        own = (self._pilot.only(self._pilot.source == image) for image in images)
-        self._usual = np.median([np.mean(self._nearest(each)[0] ** 2) for each in own]) + 1e-9
+        self.unusual: dict[int, Ints] = {}
 
-    def draw(
-        self, offered: Iterator[GoodView], size: int, unusual: dict[int, Unusual] | None = None
-    ) -> list[Bank]:
-        """Also notes each image's most unusual patches."""
+    def draw(self, offered: Iterator[GoodView], size: int) -> list[Bank]:
+        """Also notes each image's most unusual patches, the first time that it is offered."""
         banks: list[Bank] = []
         keys, bar, met = np.zeros(0), np.inf, set()
         for view in offered:
@@ -121,10 +115,9 @@ class _Sampler:
             met.add(hash(identity))
             bank, weights = _covered(view), view.encoded.framing.weights()
             distances = self._nearest(bank)[0] * weights[weights > 0]
-            if unusual is not None and view.image not in unusual:
-                unusual[view.image] = self._most_unusual(bank, weights[weights > 0])
+            farthest = np.argsort(-distances)[: self._views.recipe.audit.patches]
+            self.unusual.setdefault(view.image, bank.patch[farthest].astype(np.int64))
             weight = distances.astype(np.float64) ** 2 + 1e-9
-            weight /= max(1, weight.mean() / (self._sampling.largest_share * self._usual))
             drawn = self._random.exponential(size=len(bank)) / weight
             banks.append(bank.only(drawn < bar))
             keys = np.append(keys, drawn[drawn < bar])
@@ -148,19 +141,6 @@ class _Sampler:
             residuals.append(to_floats(some.vectors) - to_floats(nearest))
         distinct = len({views.traits[each].fingerprint for each in references})
         return whitening_matrix(recipe, np.concatenate(residuals, axis=1), distinct)
-
-    def _most_unusual(self, bank: Bank, weights: Floats) -> Unusual:
-        """A mark that a few images share is missing from at least one of several sets of images."""
-        engine, pilot = self._views.engine, self._pilot
-        these, those = (engine.place(each.vectors[1:2]) for each in (pilot, bank))
-        likeness, sets = (
-            engine.similarities(these, those)[0],
-            np.unique(pilot.source, return_inverse=True)[1] % SETS,
-        )
-        nearest = [likeness[sets == each].max(axis=0) for each in np.unique(sets)]
-        distances = (1 - np.min(nearest, axis=0)) * weights
-        farthest = np.argsort(distances)[-UNUSUAL_PATCHES:]
-        return Unusual(float(distances[farthest].mean()), bank.patch[farthest].astype(np.int64))
 
     def _some(self, view: GoodView, count: int) -> Bank:
         covered = np.flatnonzero(view.encoded.framing.coverage() > 0)

@@ -13,7 +13,7 @@ from superad.engines.devices import open_engine
 from superad.engines.interface import Engine
 from superad.imaging.drawing import encode_png
 from superad.inspection.explain import source_picture
-from superad.learning.audit import Audit, audit
+from superad.learning.audit import Audit, audit, oddest_images, shown_images
 from superad.learning.bank_building import build_bank, pick_references
 from superad.learning.calibration import HeldOut
 from superad.learning.good_images import GoodImages
@@ -25,10 +25,10 @@ from superad.method.bank import Bank
 from superad.method.thresholds import threshold_for
 from superad.method.twins import group_twins
 from superad.model.learned import BackboneId, GoodMaps, GoodSet, Model, Picture
-from superad.model.presets import PRESETS
+from superad.model.presets import PRESETS, TOP_TAIL
 from superad.model.recipe import Recipe
 from superad.settings import Runtime, Settings
-from superad.support.arrays import Mask
+from superad.support.arrays import Ints, Mask
 from superad.support.blas import one_blas_thread
 from superad.support.prefetch import ahead
 from superad.support.progress import Progress
@@ -50,6 +50,12 @@ def recipe_for(settings: Settings) -> tuple[Settings, Recipe, Backbone]:
     encoding = replace(recipe.encoding, **own_normalisation(backbone))
     if settings.cycle_time and recipe.quantising:  # Then every millisecond counts.
         recipe = replace(recipe, quantising=replace(recipe.quantising, fewest_patches=1))
+    if not settings.audit:  # The user vouches for every image.
+        recipe = replace(
+            recipe,
+            audit=replace(recipe.audit, left_out=0.0),
+            tail=TOP_TAIL,
+        )
     return settings, replace(recipe, encoding=encoding), backbone
 
 
@@ -75,24 +81,17 @@ def fit_model(
         views.camera = camera = finish_locator(views)
         references = pick_references(views, settings.references)
         built = build_bank(views, references, settings, progress)
-        traits = [views.traits[image] for image in range(len(views))]
-        twins = group_twins(
-            recipe.twins, [t.thumbnail for t in traits], [t.fingerprint for t in traits]
-        )
-        held = HeldOut(views, twins, settings, built, references)
-        found = audit(views, held, built, settings, progress)
-        good_set, suspects, threshold = _good_set(views, held, found), found.suspects, None
-        if len(good_set.scores):
-            usual = threshold_for(recipe.tail, good_set.scores, settings.false_reject_rate)
-            threshold = held.threshold_with_play(found.trusted, usual)
-            good_set = replace(good_set, raised_for_play=threshold / usual)
-
-    accepted = [
-        *found.trusted,
-        *(i for i, x in suspects.items() if x.is_variant or not recipe.audit.removes),
-    ]
-    statistics = np.stack([traits[image].frame for image in accepted])
-    bank, sources = _with_sources(views, found.bank, references)
+        twins = _twins(views)
+        odd = oddest_images(views, built, twins)
+        held = HeldOut(views, twins, settings, built.without(odd), references)
+        found = audit(views, held, odd, settings, progress)
+    good_set, threshold = _good_set(views, held, found), None
+    if len(good_set.scores):
+        threshold = threshold_for(recipe.tail, good_set.scores, settings.false_reject_rate)
+        good_set = replace(good_set, oddest=shown_images(views, held, found, threshold))
+    accepted = found.trusted if recipe.audit.left_out else list(range(len(views)))
+    statistics = np.stack([views.traits[image].frame for image in accepted])
+    bank, sources = _with_sources(views, held.built.bank, references)
     model = Model(
         settings=settings,
         recipe=recipe,
@@ -120,11 +119,21 @@ def fit_model(
     return model, engine
 
 
+def _twins(views: Views) -> Ints:
+    traits = [views.traits[image] for image in range(len(views))]
+    return group_twins(
+        views.recipe.twins,
+        [each.thumbnails for each in traits],
+        np.stack([each.class_token for each in traits]),
+        [each.fingerprint for each in traits],
+    )
+
+
 def _good_set(views: Views, held: HeldOut, found: Audit) -> GoodSet:
-    scores, twins, trusted = held.scores(), held.twins, found.trusted
-    by_score = sorted(filter(scores.__contains__, trusted), key=scores.__getitem__)
-    # The highest image of each group of twins, from the highest group down.
-    highest = sorted({twins[image]: image for image in by_score}.values(), key=lambda i: -scores[i])
+    twins, trusted = held.twins, found.trusted
+    scores = {image: score for image, score in held.scores().items() if image in trusted}
+    by_score = sorted(scores, key=scores.__getitem__)
+    highest = held.highest_of_twins(scores)
     labels, sizes = np.unique(twins, return_counts=True)
     statistics = np.stack([views.traits[image].frame for image in trusted])
     kept = views.recipe.defects.good_images if views.recipe.defects else 0
@@ -142,9 +151,8 @@ def _good_set(views: Views, held: HeldOut, found: Audit) -> GoodSet:
             tuple(views.name(each) for each in np.flatnonzero(twins == label).tolist())
             for label in labels[sizes > 1]
         ),
-        photographed_again=len(held.second_photographs),
-        suspects=tuple(found.suspects.values()),
-        shared_marks=found.shared_marks,
+        names=tuple(map(views.name, highest)),
+        left_out=len(found.left_out),
         notes=tuple(views.good.notes),
     )
 

@@ -25,6 +25,7 @@ class Teaching:
         if scorer.model.threshold is None:
             raise LessonError("The model has no threshold to teach. Fit it on more than one image.")
         self.scorer, self._progress = scorer, progress
+        self._lookalikes = scorer.model.good_set.lookalikes
         self.left_out: list[str] = []
         """Why each lesson that was not taught was not."""
         self.doubts: list[str] = []
@@ -87,6 +88,8 @@ class Teaching:
 
     def replay(self, subject: str, everything: bool = False) -> None:
         """Make sure that every lesson holds. Only those in doubt go through the network."""
+        # What is remembered of the lessons holds only for the bank that they were checked with.
+        everything |= self.model.good_set.lookalikes != self._lookalikes
         lessons = []
         for lesson in track(self.model.lessons, "Checking the lessons", self._progress):
             if not everything and (score := self._sure_score(lesson)) is not None:

@@ -53,7 +53,7 @@ class Traits:
     """What stays in memory for each image."""
 
     fingerprint: int
-    thumbnail: Pixels
+    thumbnails: tuple[Pixels, ...]
     class_token: Floats
     frame: Floats
     colours: Halves
@@ -194,7 +194,7 @@ class Views:
         if shot.image not in self.traits:
             self.traits[shot.image] = Traits(
                 fingerprint,
-                thumbnail(view.pictures[0]),
+                tuple(map(thumbnail, view.pictures)),
                 features.class_token,
                 encoded.frame,
                 encoded.colours.astype(np.float16),

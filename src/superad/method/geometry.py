@@ -112,6 +112,11 @@ class Geometry(Record, frozen=True):
             return None
         return f"is {_size(shape)}, but the good images are {self.describe()}"
 
+    @property
+    def takes_any_length(self) -> bool:
+        """Whether the good images are strips."""
+        return self._length_axis() is not None
+
     def is_strip(self, shape: Shape) -> bool:
         """Whether the good images are strips, and this is one of their width and any length."""
         axis = self._length_axis()

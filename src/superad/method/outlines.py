@@ -1,5 +1,7 @@
 """From a map of patches to a map and a mask that are finer than a patch."""
 
+import numpy as np
+
 from superad.method import ops
 from superad.method.framing import Framing
 from superad.method.scoring import main_quantile
@@ -10,11 +12,9 @@ _LUMA = (0.299 / 255, 0.587 / 255, 0.114 / 255)
 
 
 class Sharpening(Parameters, frozen=True):
-    """A guided filter moves the map's slopes onto the image's edges. Then spots that stand out from
-    their surroundings are raised, since within a suspect patch they are the likelier defect."""
+    """A step of models of formats up to 3. A guided filter moves the map's slopes onto the image's
+    edges, and spots that stand out from their surroundings are raised. Its boxes are in cells."""
 
-    cells: Count
-    """Cells of the fine map along a patch. The sides of the boxes below are in these cells."""
     guide_box: Count
     flat: Positive
     """The filter ignores edges whose variance is below this."""
@@ -57,6 +57,8 @@ class Tidying(Parameters, frozen=True):
 
 
 class MaskRecipe(Parameters, frozen=True):
+    cells: Count
+    """Masks are drawn on a fine map, which has this many cells along a patch."""
     good_quantile: Share | None
     base_share: Positive
     """The base level is this multiple of that quantile of the held-out good patches. Without a
@@ -69,19 +71,24 @@ class MaskRecipe(Parameters, frozen=True):
 
 
 def guide_of(recipe: MaskRecipe, working: Tensor, grid: Shape) -> Tensor:
-    """An image at the working size as grey from 0 to 1, at the resolution of the fine map."""
-    cells, patch_size = (
-        recipe.sharpening.cells if recipe.sharpening else 1,
-        working.shape[0] // grid[0],
-    )
-    guide = ops.block_mean(ops.to_grey(working, _LUMA), max(1, patch_size // cells))
-    return ops.resize(guide, (cells * grid[0], cells * grid[1]))
+    """What `sharpen` needs of an image at the working size: the fine map's cells in grey."""
+    if recipe.sharpening is None:
+        return np.zeros(0, np.float32)
+    patch_size = working.shape[0] // grid[0]
+    guide = ops.block_mean(ops.to_grey(working, _LUMA), max(1, patch_size // recipe.cells))
+    return ops.resize(guide, (recipe.cells * grid[0], recipe.cells * grid[1]))
 
 
-def sharpen(recipe: Sharpening | None, patch_scores: Tensor, guide: Tensor) -> Tensor:
+def fine_map(recipe: MaskRecipe, patch_scores: Tensor, guide: Tensor) -> Tensor:
+    """From a (rows, columns) map of patches to one of cells."""
+    if recipe.sharpening:
+        return sharpen(recipe.sharpening, patch_scores, guide)
+    rows, columns = patch_scores.shape
+    return ops.resize(patch_scores, (recipe.cells * rows, recipe.cells * columns))
+
+
+def sharpen(recipe: Sharpening, patch_scores: Tensor, guide: Tensor) -> Tensor:
     """A (rows, columns) map at the size of the guide, following its edges."""
-    if recipe is None:
-        return patch_scores
     xp, box = ops.namespace(guide), ops.box_mean
     coarse, side = ops.resize(patch_scores, guide.shape), recipe.guide_box
     guide_mean, coarse_mean = box(guide, side), box(coarse, side)

@@ -14,13 +14,16 @@ from superad.support.records import Parameters, Positive, Share
 
 
 class ScoringRecipe(Parameters, frozen=True):
-    matched_quantile: Share
-    """Each term's gain makes this quantile of its good scores equal the first term's. Terms differ
-    in spread, so matching medians would let a noisy one lift the threshold for all."""
-    guard_share: Share
-    """A guard's good scores are brought to only this share of that."""
+    limit_rate: Share
+    least_scale: Positive
+    """Each further term has a limit that this share of good images exceeds. It is found from the
+    quartiles of the term's own scores, whose logarithms are taken to have at least this scale. The
+    rate is low, so the term catches what is plainly wrong and leaves the threshold to the bank."""
+    guard_room: Positive
+    """A guard's scores have no such tail. Its limit is this many times their upper quartile."""
     guard_levels: tuple[Share, Positive]
-    """Its map fades in at the first of these multiples of the threshold, and ends at the second."""
+    """A guard's map fades in at the first of these multiples of the threshold, and ends at the
+    second."""
     rise_removed: Share
     """If a whole image lies above good ones, this share of the rise is taken off its map, so that
     a local defect still stands out. The score keeps all of it."""

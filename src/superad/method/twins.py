@@ -1,10 +1,13 @@
-"""Find photographs of the same part: copies, files saved again, and frames of a burst.
+"""Find photographs of one part: copies, flips, frames of a video, and shots in other light.
 
 A twin left in the bank makes its sibling's held-out score near zero, and the threshold with it.
+How alike two good parts look depends on the product, so no fixed likeness marks twins. Images are
+twins if their fine detail is far more alike than that of any of them and another image.
 """
 
-from collections import Counter
+import math
 from collections.abc import Sequence
+from functools import lru_cache
 
 import cv2
 import numpy as np
@@ -13,96 +16,109 @@ from superad.support.arrays import Floats, Ints, Pixels
 from superad.support.records import Count, Parameters, Positive, Share
 
 THUMBNAIL_SIDE = 128
-CANDIDATES = 3
-# Among fewer images, the likest is more often the only other of its variant.
-FEWEST_OTHERS = 9
-_MAX_SHIFT = 6
+_FLIPS = (np.s_[:, :], np.s_[::-1, :], np.s_[:, ::-1], np.s_[::-1, ::-1])
+
+Link = tuple[float, int, int]
+"""How unlike two images are, from 0 to 1, and their numbers."""
 
 
 class TwinRecipe(Parameters, frozen=True):
-    correlation: Share
-    """Twins' fine detail correlates above this. They share their surface's own grain, where
-    different parts in one fixture share only their outlines."""
-    longest_burst: Count
-    """A larger group of look-alikes is a very repeatable part, not a burst. Holding it out whole
-    would score it against other variants only, and lift the threshold above real defects."""
-    dominance: Positive | None
-    """A part that was photographed again, moved or in other light, is no twin by its pixels. It
-    shows once it is held out: one image then supplies this many times as many of its nearest
-    patches as the third best does. That image is held out with it."""
+    neighbours: Count
+    """Each image is compared with the next file, and with this many of the likest class tokens."""
+    gap: Share
+    """Two twins are at most this share as unlike each other as they are unlike the next image. A
+    larger group needs a clearer gap, since holding it out by mistake would lift the threshold."""
+    other_product: Positive
+    """Class tokens this far apart show different products, which say nothing about each other."""
+    without_others: Share
+    """How unlike the next image is taken to be, where the product has no other."""
 
 
 def thumbnail(image: Pixels) -> Pixels:
     grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
-    return np.asarray(
-        cv2.resize(grey, (THUMBNAIL_SIDE,) * 2, interpolation=cv2.INTER_AREA), np.uint8
-    )
+    small = cv2.resize(grey, (THUMBNAIL_SIDE, THUMBNAIL_SIDE), interpolation=cv2.INTER_AREA)
+    return np.asarray(small, np.uint8)
 
 
-def group_twins(recipe: TwinRecipe, thumbnails: Sequence[Pixels], digests: Sequence[int]) -> Ints:
-    """For each image, the index of the first image of its group."""
-    first: dict[int, int] = {}
-    copies = np.array([first.setdefault(digest, index) for index, digest in enumerate(digests)])
-    unique = list(first.values())
-    groups = copies.copy()
-    for a, b in _candidate_pairs([thumbnails[index] for index in unique]):
-        one, other = sorted((groups[unique[a]], groups[unique[b]]))
-        if (
-            one != other
-            and likeness(thumbnails[unique[a]], thumbnails[unique[b]]) > recipe.correlation
-        ):
-            groups[groups == other] = one
-    sizes = Counter(groups[unique].tolist())
-    crowds = [group for group, size in sizes.items() if size > recipe.longest_burst]
-    return np.where(np.isin(groups, crowds), copies, groups)
+def group_twins(
+    recipe: TwinRecipe,
+    looks: Sequence[Sequence[Pixels]],
+    class_tokens: Floats,
+    digests: Sequence[int],
+) -> Ints:
+    """For each image, the number of the first image of its group.
 
-
-def second_photograph(recipe: TwinRecipe, matched: Ints, offered: Ints) -> int | None:
-    """The group that shows the same part, from the groups of an image's nearest entries.
-
-    `offered` are the groups of all entries that could have been matched.
+    `looks` holds each image's thumbnails. A close-up shows twins on a fixed background, and the
+    whole frame shows flipped ones, so either is enough.
     """
-    counts = np.bincount(matched, minlength=offered.max() + 1)
-    if recipe.dominance is None or len(np.unique(offered)) < FEWEST_OTHERS:
-        return None
-    # An image with many entries is matched often for that reason alone.
-    sizes = np.bincount(offered)
-    favour = counts / np.maximum(sizes, np.median(sizes[sizes > 0]))
-    best, _, third = np.argsort(-favour)[:3]
-    is_dominant = favour[best] > recipe.dominance * favour[third]
-    return int(best) if is_dominant and counts[best] > 0.1 * len(matched) else None
+    first: dict[int, int] = {}
+    groups = np.array([first.setdefault(digest, image) for image, digest in enumerate(digests)])
+    unique = np.array(list(first.values()))
+    pairs = _candidate_pairs(recipe, class_tokens[unique])
+    for look in range(len(looks[0])):
+        links = _links([looks[image][look] for image in unique], pairs)
+        for members in _tight_clusters(recipe, links, len(unique)):
+            labels = groups[unique[members]]
+            groups[np.isin(groups, labels)] = labels.min()
+    return groups
 
 
-def likeness(first: Pixels, second: Pixels) -> float:
-    """The correlation of two thumbnails' fine detail, once a small shift is undone."""
-    a, b = _grain(first), _grain(second)
-    inner = np.s_[_MAX_SHIFT:-_MAX_SHIFT, _MAX_SHIFT:-_MAX_SHIFT]
-    _, best, _, (x, y) = cv2.minMaxLoc(cv2.matchTemplate(b, a[inner], cv2.TM_CCORR_NORMED))
-    if best < 0.7:  # A shift by part of a pixel would not lift this to a twin's level.
-        return best
-    shift = np.array([[1, 0, x], [0, 1, y]], np.float32)
-    stop = (cv2.TERM_CRITERIA_COUNT, 5, 0.0)
-    try:
-        return max(best, cv2.findTransformECC(a[inner], b, shift, cv2.MOTION_TRANSLATION, stop)[0])
-    except cv2.error:  # It found no better shift.
-        return best
+def _candidate_pairs(recipe: TwinRecipe, class_tokens: Floats) -> list[tuple[int, int]]:
+    tokens = class_tokens / np.linalg.norm(class_tokens, axis=1, keepdims=True)
+    pairs = set()
+    for image, token in enumerate(tokens):
+        distances = 1 - tokens @ token
+        likest = np.argsort(distances)[: recipe.neighbours + 1].tolist()
+        for other in (*likest, max(0, image - 1)):
+            if other != image and distances[other] < recipe.other_product:
+                pairs.add((min(image, other), max(image, other)))
+    return sorted(pairs)
+
+
+def _links(thumbnails: Sequence[Pixels], pairs: list[tuple[int, int]]) -> list[Link]:
+    """One less the correlation of fine detail, at the best of all shifts and flips."""
+
+    @lru_cache(maxsize=256)
+    def spectra(image: int) -> list[Floats]:
+        grain = _grain(thumbnails[image])
+        return [np.asarray(cv2.dft(grain[flip].copy()), np.float32) for flip in _FLIPS]
+
+    def correlation(one: Floats, other: Floats) -> float:
+        product = cv2.mulSpectrums(one, other, 0, conjB=True)
+        return float(cv2.idft(product, flags=cv2.DFT_SCALE | cv2.DFT_REAL_OUTPUT).max())
+
+    return [
+        (1 - max(correlation(spectra(one)[0], flipped) for flipped in spectra(other)), one, other)
+        for one, other in pairs
+    ]
 
 
 def _grain(image: Pixels) -> Floats:
-    """Fine detail at even contrast, so that strong outlines do not outweigh the surface."""
+    """Fine detail at even contrast, so that outlines do not outweigh the surface. Its norm is 1."""
     grey = image.astype(np.float32)
     detail = cv2.GaussianBlur(grey, (0, 0), 0.8) - cv2.GaussianBlur(grey, (0, 0), 2)
-    return np.asarray(detail / np.sqrt(cv2.GaussianBlur(detail**2, (0, 0), 3) + 0.5), np.float32)
+    even = detail / np.sqrt(cv2.GaussianBlur(detail**2, (0, 0), 3) + 0.5)
+    return np.asarray(even / (np.linalg.norm(even) + 1e-6), np.float32)
 
 
-def _candidate_pairs(thumbnails: Sequence[Pixels]) -> list[tuple[int, int]]:
-    """Each image with the next file, and with those that look most like it from afar."""
-    small = [cv2.resize(each, (24, 24), interpolation=cv2.INTER_AREA) for each in thumbnails]
-    looks = np.array(small, np.float32).reshape(len(small), -1)
-    looks -= looks.mean(axis=1, keepdims=True)
-    looks /= np.linalg.norm(looks, axis=1, keepdims=True) + 1e-6
-    pairs = {(index - 1, index) for index in range(1, len(looks))}
-    for index, look in enumerate(looks):
-        nearest = np.argsort(-(looks @ look))[: CANDIDATES + 1].tolist()
-        pairs |= {(min(index, other), max(index, other)) for other in nearest if other != index}
-    return sorted(pairs)
+def _tight_clusters(recipe: TwinRecipe, links: list[Link], count: int) -> list[Ints]:
+    """Single-linkage clusters whose longest link is far shorter than the one that leaves them."""
+    labels = np.arange(count)
+    longest = np.zeros(count)
+    found = []
+
+    def check(label: int, leaving: float) -> None:
+        members = np.flatnonzero(labels == label)
+        if len(members) > 1 and longest[label] < recipe.gap * leaving / math.sqrt(len(members) - 1):
+            found.append(members)
+
+    for length, one, other in sorted(links):
+        kept, merged = labels[one], labels[other]
+        if kept != merged:
+            check(kept, length)
+            check(merged, length)
+            labels[labels == merged] = kept
+            longest[kept] = length
+    for label in np.unique(labels):
+        check(label, recipe.without_others)
+    return found

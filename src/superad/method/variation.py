@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from superad.support.arrays import Doubles, Floats, Pixels, Shape
-from superad.support.records import NotNegative, Parameters, Positive, Share
+from superad.support.records import NotNegative, Parameters, Share
 
 # Multiples of these numbers spread evenly between 0 and 1, and independently of each other.
 _EVEN_STEPS = np.array([0.618, 0.4142, 0.7321])
@@ -32,16 +32,6 @@ class PlayRecipe(Parameters, frozen=True):
     """A frame moves by up to this share of its sides, and turns by up to this angle."""
     slip: NotNegative
     """The close-up of a moved part is also off by up to this many patches."""
-    accepted: Share
-    room: Positive
-    """The threshold is at least `room` times this quantile of the moved images' held-out scores.
-    That matters only for parts so alike that their own scores say nothing about play."""
-    highest_floor: NotNegative
-    """Play never raises the threshold above this, which is below the scores of most defects."""
-
-    def matters_at(self, false_reject_rate: float) -> bool:
-        """Whoever accepts more false rejects than play would cause wants the lower threshold."""
-        return false_reject_rate <= 1 - self.accepted + 1e-9
 
 
 def in_other_light(recipe: LightingRecipe, image: Pixels, light: int) -> Pixels:

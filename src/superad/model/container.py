@@ -13,7 +13,7 @@ from safetensors.numpy import save_file
 from superad.errors import ModelFileError
 from superad.support.atomic import drafting
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 _FORMAT = "superad"
 
 

@@ -64,8 +64,8 @@ class Picture(Record, frozen=True):
         return to_rgb(decode(bytes(self.content)), None)
 
 
-class Suspect(Record, frozen=True):
-    """A good image that does not look good."""
+class OddImage(Record, frozen=True):
+    """A good image that the audit shows."""
 
     name: str
     reason: str
@@ -73,10 +73,10 @@ class Suspect(Record, frozen=True):
     box: Box
     plain: Content | None
     heated: Content | None
-    is_variant: bool
-    """It differs all over, not in one place. It stays in the bank, but sets no threshold."""
-    shared_with: tuple[str, ...] = ()
-    """For a mark that a few good images share: the others."""
+    is_suspect: bool
+    """It looks defective, and sets no threshold. Otherwise it is only among the highest."""
+    left_out: bool
+    """Nothing was learned from it."""
 
 
 class GoodMaps(Record, frozen=True):
@@ -100,7 +100,6 @@ class GoodSet(Record, frozen=True):
     samples: tuple[Picture, ...]
     """A few typical good images, lossless, for the self-check."""
     twins: tuple[tuple[str, ...], ...]
-    suspects: tuple[Suspect, ...]
     notes: tuple[str, ...]
     """Files that were left out, and why."""
     high: tuple[HighPatches, ...] = ()
@@ -111,12 +110,19 @@ class GoodSet(Record, frozen=True):
     """The scores as they were at fit, if zones or known defects have changed them since."""
     zoned_scores: Floats | None = None
     """The scores with the zones, but without the known defects."""
-    shared_marks: tuple[Suspect, ...] = ()
-    """Images that would be suspects, but for a few others with the same mark."""
+    oddest: tuple[OddImage, ...] = ()
+    left_out: int = 0
+    """How many images were not learned from."""
+    names: tuple[str, ...] = ()
+    """The images that the scores belong to."""
+    lookalikes: tuple[str, ...] = ()
+    """Those of them that look like known defects."""
     raised_for_play: Positive = 1.0
-    """The factor by which ordinary play needs a higher threshold than the scores do."""
-    photographed_again: int = 0
-    """How many images show a part that another shows too, moved or in other light."""
+    """Format 3 multiplied the threshold by this, unless the false-reject rate was above a tenth."""
+
+    @property
+    def suspects(self) -> tuple[OddImage, ...]:
+        return tuple(each for each in self.oddest if each.is_suspect)
 
     @property
     def fitted_scores(self) -> Floats:
@@ -213,6 +219,8 @@ class Model(Record, frozen=True):
     zones: Zones | None = None
     quantisation: Quantisation | None = None
     pace: Pace | None = None
+    set_aside: Bank | None = None
+    """The entries of the good images that look like known defects. They are not searched."""
 
     def __post_init__(self) -> None:
         layers = len(self.recipe.encoding.depths)
@@ -257,10 +265,8 @@ class Model(Record, frozen=True):
         """The threshold that the good images give, at its own rate and scores unless others are."""
         good, rate = self.good_set, rate or self.settings.false_reject_rate
         scores = good.scores if scores is None else scores
-        is_raised = self.recipe.play and self.recipe.play.matters_at(rate)
-        return (good.raised_for_play if is_raised else 1) * threshold_for(
-            self.recipe.tail, scores, rate
-        )
+        factor = good.raised_for_play if rate <= 0.1 + 1e-9 else 1
+        return factor * threshold_for(self.recipe.tail, scores, rate)
 
     def combine(self, term_maps: Tensor, framing: Framing) -> Scores:
         """An image's scores from its terms' maps."""
@@ -282,10 +288,6 @@ class Model(Record, frozen=True):
     def has_min_area(self) -> bool:
         zones = self.zones.named if self.zones else ()
         return bool(self.settings.min_area or any(zone.min_area for zone in zones))
-
-    @property
-    def suspects_were_removed(self) -> bool:
-        return self.settings.audit and self.recipe.audit.removes
 
     def was_fitted_on(self, image: Pixels) -> bool:
         return pixels_fingerprint(image) in self.good_set.fingerprints

@@ -16,7 +16,7 @@ Json: TypeAlias = dict[str, Any]
 
 def upgrade(version: int, description: Json, tensors: Tensors) -> Json:
     """Apply each later step in turn. A step may add to `tensors`."""
-    for step in (_from_format_1, _from_format_2)[version - 1 :]:
+    for step in (_from_format_1, _from_format_2, _from_format_3)[version - 1 :]:
         description = step(description, tensors)
     return description
 
@@ -48,6 +48,68 @@ def _from_format_2(model: Json, tensors: Tensors) -> Json:
     usual_distance = scoring["usual_distance"] if scoring else 2.0
     model |= {"recipe": recipe, "terms": terms, "usual_distance": usual_distance}
     return {"id": identity, "model": model}
+
+
+def _from_format_3(stored: Json, tensors: Tensors) -> Json:
+    """Format 4 fits in another way. A stored model is never fitted again, so the numbers that only
+    a fit reads are dropped, and those that take their place are there to fill the fields."""
+    model = stored["model"]
+    recipe = model["recipe"]
+    recipe["twins"] = {"neighbours": 6, "gap": 0.7, "other_product": 0.3, "without_others": 0.08}
+    removed_suspects = recipe["audit"]["removes"] and model["settings"]["audit"]
+    recipe["audit"] = {
+        "left_out": 0.0,
+        "groups": 16,
+        "patches": 48,
+        "fewest_images": 6,
+        "suspect_rate": 0.001,
+    }
+    _drop(recipe["sampling"], "largest_share")
+    _drop(recipe["play"], "accepted", "room", "highest_floor")
+    _drop(recipe["scoring"], "matched_quantile", "guard_share")
+    recipe["scoring"] |= {"limit_rate": 0.003, "least_scale": 0.06, "guard_room": 2.0}
+    sharpening = recipe["mask"]["sharpening"]
+    recipe["mask"]["cells"] = sharpening.pop("cells") if sharpening else 1
+    if recipe["tail"]:
+        recipe["tail"]["placed_by"] = "top"
+    for term in model["terms"]:
+        if term["term"] == "arrangement":
+            term["levelling"] = {
+                "quantile": term["recipe"]["level_quantile"],
+                "usual": term.pop("level", 1.0),
+                "power": term["recipe"]["level_power"],
+            }
+        if term["term"] == "known":
+            term["recipe"]["lookalike_above"] = 0.4
+    if recipe["defects"]:
+        recipe["defects"]["lookalike_above"] = 0.4
+    for each in (*recipe["terms"], *(term["recipe"] for term in model["terms"])):
+        _drop(each, "aligned_below", "level_quantile", "level_power")
+    _list_odd_images(model["good_set"], removed_suspects)
+    return stored
+
+
+def _list_odd_images(good: Json, removed_suspects: bool) -> None:
+    """Format 3 kept suspects, variants and shared marks apart. Their reasons now say which."""
+    good["oddest"] = [*good.pop("suspects"), *good.pop("shared_marks", ())]
+    for image in good["oddest"]:
+        is_variant, others = image.pop("is_variant"), image.pop("shared_with", ())
+        image["is_suspect"] = True
+        image["left_out"] = removed_suspects and not (is_variant or others)
+        if is_variant:
+            image["reason"] += ", and it differs all over"
+        if others:
+            image["reason"] += f", which are {', '.join(others)}"
+    good["left_out"] = sum(image["left_out"] for image in good["oddest"])
+    if count := good.pop("photographed_again", 0):
+        note = f"{count} image(s) were scored without another that seems to show the same part."
+        good["notes"] = [*good["notes"], note]
+
+
+def _drop(fields: Json | None, *names: str) -> None:
+    if fields:
+        for name in names:
+            fields.pop(name, None)
 
 
 def _format_2_id(model: Json, tensors: Tensors) -> str:

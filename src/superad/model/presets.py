@@ -11,13 +11,15 @@ from superad.method.geometry import ScaleRecipe
 from superad.method.groups import GroupRecipe
 from superad.method.layout import Tiling
 from superad.method.locating.locator import LocatorRecipe
-from superad.method.outlines import MaskRecipe, PeakLevels, Sharpening, Tidying
+from superad.method.oddness import AuditRecipe
+from superad.method.outlines import MaskRecipe, PeakLevels, Tidying
 from superad.method.scoring import ScoringRecipe
 from superad.method.terms.arrangement import ArrangementRecipe
 from superad.method.terms.bank_distance import BankDistanceRecipe
 from superad.method.terms.colour import ColourRecipe
+from superad.method.terms.composition import CompositionRecipe
 from superad.method.terms.known_defects import KnownDefectsRecipe
-from superad.method.thresholds import AuditRecipe, TailRecipe
+from superad.method.thresholds import QuartileTail, TopTail
 from superad.method.twins import TwinRecipe
 from superad.method.variation import LightingRecipe, PlayRecipe
 from superad.method.whitening import WhiteningRecipe
@@ -28,7 +30,7 @@ _STAIN = ColourRecipe(
     top_share=0.0,
     edge_weight=1.0,
     map_share=1.0,
-    tolerance=0.15,
+    tolerance=0.21,
     aspect="stain",
     box=5,
     dark_level=16.0,
@@ -38,12 +40,18 @@ _STAIN = ColourRecipe(
     lighter_share=0.6,
 )
 
+# Real tails are longer than their quartiles say, and the quartiles of a small set say little.
+QUARTILE_TAIL = QuartileTail(
+    usual_scale=0.1, prior_images=150.0, highest_rate=0.08, most_defective=0.08
+)
+TOP_TAIL = TopTail(usual_scale=0.08, prior_images=12.0, highest_rate=0.08, top_share=0.1)
+
 DEFAULT = Recipe(
     backbone="small",
     short_side=None,
     references=None,
     encoding=Encoding(
-        depths=(4 / 12, 8 / 12, 10 / 12, 1.0),
+        depths=(4 / 12, 8 / 12, 1.0),
         mean=(0.485, 0.456, 0.406),
         deviation=(0.229, 0.224, 0.225),
     ),
@@ -103,13 +111,10 @@ DEFAULT = Recipe(
         moved_entries=2_000,
         pilot_entries=1024,
         pilot_images=32,
-        largest_share=3.0,
         turned_images=16,
     ),
     lighting=LightingRecipe(images=24, exposure=0.4, unevenness=0.13, glare=0.15, most_glare=0.4),
-    play=PlayRecipe(
-        images=24, shift=0.05, degrees=5.0, slip=0.3, accepted=0.9, room=1.25, highest_floor=0.125
-    ),
+    play=PlayRecipe(images=24, shift=0.05, degrees=5.0, slip=0.3),
     foreground=ForegroundRecipe(projection_above=1.0, kernel=3),
     terms=(
         BankDistanceRecipe(
@@ -131,20 +136,35 @@ DEFAULT = Recipe(
             fold=4,
             fewest_examples=8,
             most_examples=96,
-            aligned_below=0.04,
             ridge=0.3,
             offset=10.0,
-            power=0.7,
+            power=0.5,
             damping=8.0,
-            level_quantile=0.7,
-            level_power=0.7,
+        ),
+        CompositionRecipe(
+            top_patches=3,
+            top_share=0.0,
+            edge_weight=1.0,
+            map_share=0.2,  # It tells which kinds of patch are off, and not where.
+            tolerance=None,
+            fewest_examples=8,
+            most_examples=96,
+            ridge=0.3,
+            offset=10.0,
+            layer=1,
+            kinds=64,
+            sharpness=10.0,
         ),
         _STAIN,
-        replace(_STAIN, aspect="hue", top_share=0.12, tolerance=0.08),
-        replace(_STAIN, aspect="shade", top_share=0.12, tolerance=0.2),
+        replace(_STAIN, aspect="hue", top_share=0.12, tolerance=0.11),
+        replace(_STAIN, aspect="shade", top_share=0.12, tolerance=0.28),
     ),
     scoring=ScoringRecipe(
-        matched_quantile=0.9, guard_share=0.9, guard_levels=(0.75, 1.12), rise_removed=0.8
+        limit_rate=0.003,
+        least_scale=0.06,
+        guard_room=2.0,
+        guard_levels=(0.75, 1.12),
+        rise_removed=0.8,
     ),
     frames=FrameRecipe(
         rejects=True,
@@ -165,21 +185,11 @@ DEFAULT = Recipe(
     ),
     channels=ChannelRecipe(least_colour=4.0, swapped_below=0.35, grey_below=0.05),
     mask=MaskRecipe(
+        cells=7,
         good_quantile=None,
         base_share=0.41,
         highest_share=0.9,
-        sharpening=Sharpening(
-            cells=7,
-            guide_box=29,
-            flat=1e-4,
-            guided_share=0.7,
-            spot_box=3,
-            surround_box=15,
-            norm_box=25,
-            noise=1e-3,
-            most_salience=3.0,
-            salience_gain=0.1,
-        ),
+        sharpening=None,
         peaks=PeakLevels(
             box=7,
             own_quantile=0.9,
@@ -191,18 +201,16 @@ DEFAULT = Recipe(
         ),
         tidying=Tidying(closing=2, seed=1.0),
     ),
-    twins=TwinRecipe(correlation=0.96, longest_burst=10, dominance=2.5),
+    twins=TwinRecipe(neighbours=6, gap=0.7, other_product=0.3, without_others=0.08),
     groups=GroupRecipe(apart=0.3, fewest_images=4, unequal_above=1.25),
     audit=AuditRecipe(
-        removes=True,
+        left_out=0.15,  # Twice the share of defects that a good set may hold.
+        groups=16,
+        patches=48,
         fewest_images=6,
-        spreads=2.5,
-        factors=(1.3, 2.5),
-        variant_rise=3.0,
-        rounds=3,
-        rescored=24,
+        suspect_rate=0.001,
     ),
-    tail=TailRecipe(top_share=0.1, usual_scale=0.08, prior_images=12.0, highest_rate=0.08),
+    tail=QUARTILE_TAIL,
     lessons=LessonRecipe(
         most_entries=16_384, target=0.8, first_round=8, defect_margin=0.95, most_rejected=0.0
     ),
@@ -222,6 +230,7 @@ DEFAULT = Recipe(
         sharpness=2.0,
         ridge=0.1,
         strength=2.5,
+        lookalike_above=0.4,
         kind_share=0.8,
         kind_above=(0.42, 0.65),
     ),
@@ -260,9 +269,10 @@ PAPER = replace(
     scoring=replace(DEFAULT.scoring, rise_removed=0.0),
     frames=replace(DEFAULT.frames, rejects=False),
     mask=replace(
-        DEFAULT.mask, good_quantile=0.999, base_share=1.0, sharpening=None, peaks=None, tidying=None
+        DEFAULT.mask, good_quantile=0.999, cells=1, base_share=1.0, peaks=None, tidying=None
     ),
-    audit=replace(DEFAULT.audit, removes=False),
+    audit=replace(DEFAULT.audit, left_out=0.0),
+    tail=TOP_TAIL,
 )
 
 PRESETS = {"default": DEFAULT, "paper": PAPER}

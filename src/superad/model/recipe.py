@@ -16,22 +16,24 @@ from superad.method.frames import FrameRecipe
 from superad.method.geometry import ScaleRecipe
 from superad.method.groups import GroupRecipe
 from superad.method.locating.locator import LocatorRecipe
+from superad.method.oddness import AuditRecipe
 from superad.method.outlines import MaskRecipe
 from superad.method.scoring import ScoringRecipe
 from superad.method.terms.arrangement import Arrangement, ArrangementRecipe
 from superad.method.terms.bank_distance import BankDistance, BankDistanceRecipe
 from superad.method.terms.colour import Colour, ColourRecipe
+from superad.method.terms.composition import Composition, CompositionRecipe
 from superad.method.terms.known_defects import KnownDefects, KnownDefectsRecipe
-from superad.method.thresholds import AuditRecipe, TailRecipe
+from superad.method.thresholds import QuartileTail, TopTail
 from superad.method.twins import TwinRecipe
 from superad.method.variation import LightingRecipe, PlayRecipe
 from superad.method.whitening import WhiteningRecipe
 from superad.settings import Settings
-from superad.support.records import Count, Parameters, Positive, Share, require
+from superad.support.records import Count, Parameters, Share, require
 
 # The only classes that a file can name.
-AnyTermRecipe: TypeAlias = BankDistanceRecipe | ArrangementRecipe | ColourRecipe
-AnyTerm: TypeAlias = BankDistance | Arrangement | Colour | KnownDefects
+AnyTermRecipe: TypeAlias = BankDistanceRecipe | ArrangementRecipe | CompositionRecipe | ColourRecipe
+AnyTerm: TypeAlias = BankDistance | Arrangement | Composition | Colour | KnownDefects
 
 
 class Sampling(Parameters, frozen=True):
@@ -44,8 +46,6 @@ class Sampling(Parameters, frozen=True):
     pilot_entries: Count
     pilot_images: Count
     """A patch's distance from a small, evenly drawn pilot bank says how unusual it is."""
-    largest_share: Positive
-    """No image gets more than this many times the usual share, so junk cannot fill the bank."""
     turned_images: Count
     """How many images `--rotate` turns."""
 
@@ -91,7 +91,7 @@ class Recipe(Parameters, frozen=True):
     twins: TwinRecipe
     groups: GroupRecipe | None
     audit: AuditRecipe
-    tail: TailRecipe | None
+    tail: QuartileTail | TopTail | None
     lessons: LessonRecipe
     defects: KnownDefectsRecipe | None
     """None lets a known defect only lower the threshold."""

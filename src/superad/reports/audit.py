@@ -1,4 +1,4 @@
-"""The page that shows each suspect among the good images."""
+"""The page that shows the oddest of the good images."""
 
 from superad.model.learned import Model
 from superad.reports.html import render
@@ -10,5 +10,5 @@ def render_audit(model: Model) -> str:
         "audit.html",
         title="superad: the good images",
         summary=[*audit_lines(model), promise(model)],
-        suspects=model.good_set.suspects + model.good_set.shared_marks,
+        good=model.good_set,
     )

@@ -3,7 +3,7 @@
 import math
 
 from superad.inspection.measure import camera_of
-from superad.method.thresholds import promised_rate, threshold_for
+from superad.method.thresholds import promised_rate
 from superad.model.learned import Lesson, Model
 
 NAMES_SHOWN = 10
@@ -91,7 +91,7 @@ def promise(model: Model) -> str:
         f"{start} Expect it to reject about {100 * expected_rejects(model):.2g}% of good parts "
         "like these."
     )
-    if model.threshold > 1.05 * threshold_for(model.recipe.tail, scores, asked):
+    if good.raised_for_play > 1.05:
         text += f" It was raised {good.raised_for_play:.2g} times, so that ordinary play passes."
     if (least := promised_rate(len(scores), asked)) > asked:
         text += (
@@ -108,7 +108,9 @@ def expected_rejects(model: Model) -> float:
     good = model.good_set
     rate, kept = model.settings.false_reject_rate, len(good.scores)
     among = good.distinct if good.suspects else kept
-    return 1 - (1 - promised_rate(kept, rate)) * (kept + 1) / (among + 1)
+    # The threshold does not follow a long tail, so more of the good images may lie above it.
+    above = int((good.scores > model.calibrated_threshold()).sum()) / (kept + 1)
+    return 1 - (1 - max(promised_rate(kept, rate), above)) * (kept + 1) / (among + 1)
 
 
 def audit_lines(model: Model) -> list[str]:
@@ -116,16 +118,11 @@ def audit_lines(model: Model) -> list[str]:
     lines = _some(list(good.notes))
     if good.twins:
         lines.append(
-            f"Some images are twins (copies, or frames of one burst), and were held out together. "
+            f"Some images are twins (photographs of one part), and were held out together. "
             f"That leaves {good.distinct} distinct images."
         )
         lines += _some(
             [f"  {', '.join(group[:4])}{', ...' * (len(group) > 4)}" for group in good.twins]
-        )
-    if good.photographed_again:
-        lines.append(
-            f"{good.photographed_again} image(s) are matched mostly by one other, as when a part "
-            "is photographed twice. Each was scored without that other."
         )
     if groups := model.groups:
         listed = (f"{n} like {name}" for n, name in zip(groups.sizes, groups.examples, strict=True))
@@ -134,30 +131,27 @@ def audit_lines(model: Model) -> list[str]:
             "group's scores are scaled to the one threshold. If they are different products, fit "
             "them apart: this model passes any of them, and cannot tell that the wrong one came."
         )
-    if good.shared_marks:
-        lines.append(
-            "A few good images share a mark that the others lack (see --audit-page). It counts as "
-            "good. If it is a defect, take these images out and fit again."
-        )
-        lines += [
-            f"  {s.name} at {list(s.box)}, with {', '.join(s.shared_with)}"
-            for s in good.shared_marks
-        ]
     advice = {
-        False: "look defective, and were kept out of the bank and the threshold. If one is a good "
+        True: "look defective, and were kept out of the bank and the threshold. If one is a good "
         "variant, add it with: superad teach MODEL --good IMAGE -o MODEL",
-        True: "differ all over from the others. They were kept as variants, so parts like them "
-        "may pass. If one is not good, take it out and fit again.",
+        False: "stand out, but parts like them may pass. If one is not good, take it out and fit "
+        "again.",
     }
-    for is_variant, done in advice.items():
-        if suspects := [each for each in good.suspects if each.is_variant == is_variant]:
-            if not model.suspects_were_removed:
-                done = (
-                    "stand out. They set no threshold, but may be references. Take them out if bad."
-                )
+    for left_out, done in advice.items():
+        if suspects := [each for each in good.suspects if each.left_out == left_out]:
             lines.append(f"{len(suspects)} good image(s) (see --audit-page) {done}")
             lines += _some([f"  {s.name}: {s.reason} at {list(s.box)}" for s in suspects])
-    return lines
+    return [*lines, *lookalike_lines(model)]
+
+
+def lookalike_lines(model: Model) -> list[str]:
+    if not (names := model.good_set.lookalikes):
+        return []
+    return [
+        f"{len(names)} good image(s) look like the taught defects, and were left out. If one is "
+        "good, add it with: superad teach MODEL --good IMAGE -o MODEL",
+        *_some([f"  {name}" for name in names]),
+    ]
 
 
 def describe_lesson(lesson: Lesson) -> str:

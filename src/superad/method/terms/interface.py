@@ -7,7 +7,7 @@ turns an image's evidence into a map. Calibration, teaching, `info` and `export`
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Protocol, Self
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -76,20 +76,39 @@ def main_features(framing: Framing, features: Tensor) -> Tensor:
     return ops.namespace(own).reshape(own, (own.shape[0], rows, columns, -1))
 
 
+class Shown(NamedTuple):
+    """A good image as the network saw it."""
+
+    image: int
+    framing: Framing
+    features: Floats
+    """The main look's (layers, rows, columns, width)."""
+    fetch_queries: Callable[[], Floats]
+    """(layers, patches, width): the features in the bank's metric."""
+
+
 class GoodFeatures(Protocol):
-    """The good images that a term may learn from, as (layers, rows, columns, width) features."""
+    """The good images that a term may learn from."""
 
     @property
-    def is_located(self) -> bool:
-        """Whether they show the part in a common pose."""
+    def count(self) -> int:
+        """How many distinct ones there are."""
 
-    def examples(self, most: int) -> Iterator[tuple[int, Floats]]:
-        """About this many distinct, trusted images, each with its number."""
+    @property
+    def are_strips(self) -> bool:
+        """Whether a later image may have any length."""
 
-    def moved(self) -> Iterator[tuple[int, Floats]]:
-        """Some of the images with ordinary play, each with its number."""
+    @property
+    def bank(self) -> Bank:
+        """The bank that was drawn from them."""
 
-    def relit(self) -> Iterator[tuple[Floats, Floats]]:
+    def examples(self, most: int) -> Iterator[Shown]:
+        """At most this many distinct images."""
+
+    def moved(self) -> Iterator[Shown]:
+        """Some of the images with ordinary play."""
+
+    def relit(self) -> Iterator[tuple[Shown, Shown]]:
         """Some images as they were photographed, and the same in other light."""
 
 
@@ -105,8 +124,7 @@ class TermRecipe(Parameters, frozen=True, tag_field="term"):
     map_share: Share
     """Where this term's map is above those before it, this share of the excess is shown."""
     tolerance: NotNegative | None
-    """If given, the term is a guard against gross faults. It is calibrated on good images in other
-    light too, as if their scores were at least this, and so as to leave them room."""
+    """If given, the term is a guard against gross faults, and its limit is at least this."""
 
     def suits(self, good: GoodFeatures) -> bool:
         """Whether the term is of use on this product."""

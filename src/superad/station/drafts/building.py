@@ -88,9 +88,9 @@ class Builder:
                 image=ids[each.name],
                 reason=each.reason,
                 box=each.box,
-                left_out=model.suspects_were_removed and not (each.is_variant or each.shared_with),
+                left_out=each.left_out,
             )
-            for each in (*model.good_set.suspects, *model.good_set.shared_marks)
+            for each in model.good_set.suspects
         ]
         base = Base(file=file, images=[*ids.values()], options=draft.options, suspects=suspects)
         self._shelf.update(draft.id, base=base)
@@ -141,5 +141,5 @@ def _inherits_lessons(draft: Record, live: Served) -> bool:
 
 def _warnings(model: Model) -> list[str]:
     """What the audit says, apart from the suspects, which are shown as pictures."""
-    plain = replace(model, good_set=replace(model.good_set, suspects=(), shared_marks=()))
+    plain = replace(model, good_set=replace(model.good_set, oddest=()))
     return [line for line in audit_lines(plain) if not line.startswith(" ")]
