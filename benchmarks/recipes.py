@@ -103,7 +103,8 @@ def fit(images, changes, seed, arguments):
     options = {"device": arguments.device, "threads": 1 if arguments.jobs > 1 else None}
     options |= {name: value for name, value in changes.items() if name in OPTIONS}
     settings, runtime = split_options(options | {"seed": seed + changes.get("seed", 0)})
-    good = survey(images, settings, None, runtime.max_pixels, None)
+    named = {str(path): path for path in images}  # As files, those in a bad/ folder are refused.
+    good = survey(named, settings, None, runtime.max_pixels, None)
     remembering = partial(RememberingEngine, folder=arguments.work / "features")
     return Detector(*fit_in_time(good, None, settings, runtime, None, remembering), runtime)
 

@@ -215,7 +215,7 @@ def test_a_scratched_good_image_is_named_and_teaches_nothing(
 
 def test_a_wide_spread_does_not_hide_a_suspect():
     scores = np.array([5, 6, 6, 6, 7, 7, 8, 8, 8, 10, 10, 13, 30], np.float32)
-    assert 13 < DEFAULT.tail.limit(scores, DEFAULT.audit.suspect_rate) < 30
+    assert 13 < DEFAULT.tail.reach(scores, DEFAULT.audit.suspect_rate) < 30
 
 
 def test_a_black_frame_among_the_good_does_not_make_black_frames_good(detector, good_files):
@@ -245,7 +245,7 @@ def test_a_defect_that_several_good_images_share_is_named_and_not_learned(stampe
     fitted, clean = Detector.fit(images, **QUICK), Detector.fit(images[:17], **QUICK)
     suspects = fitted.model.good_set.suspects
     assert {each.name for each in suspects} == {"image 17", "image 18", "image 19"}
-    assert all(each.left_out and each.box[0] < 112 < each.box[2] for each in suspects)
+    assert all(each.left_out and each.box[0] <= 112 <= each.box[2] for each in suspects)
     assert fitted.threshold < 1.1 * clean.threshold
     assert fitted.predict(another).reason == "defect"
 
@@ -259,17 +259,18 @@ def test_without_the_audit_a_rare_variant_is_learned(stamped):
 
 def test_good_images_that_look_like_taught_defects_are_named_and_left_out(tmp_path, stamped, good):
     images, another = stamped
-    fitted = Detector.fit(images, audit=False, **QUICK)
+    fitted = Detector.fit(images[:18], audit=False, **QUICK)
+    assert fitted.predict(images[17]).passed
     defect = marked(good, 112, 45, 11, (20, 60, 200))
     fitted.teach(bad={"stamp": defect}).save(tmp_path / "m.superad")
     taught = Detector.load(tmp_path / "m.superad")
-    assert set(taught.model.good_set.lookalikes) == {"image 17", "image 18", "image 19"}
+    assert taught.model.good_set.lookalikes == ("image 17",)
     assert any("look like the taught defects" in line for line in describe(taught.model))
-    assert taught.predict(another).reason == "defect"
+    assert taught.predict(images[17]).reason == taught.predict(another).reason == "defect"
     undone = taught.without_lessons([1])
     assert (undone.model.good_set.lookalikes, undone.model.set_aside) == ((), None)
     assert len(undone.model.bank) == len(fitted.model.bank) > len(taught.model.bank)
-    assert undone.predict(another).passed
+    assert undone.predict(images[17]).passed
 
 
 def test_a_lone_image_of_another_scene_is_named_and_one_lesson_adds_it(detector, good_files):

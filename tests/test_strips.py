@@ -43,7 +43,9 @@ def test_a_strip_of_any_length_passes_or_fails_where_its_spot_lies(cloth, is_upr
     bad = cloth.predict(strip(21, length, is_upright, spot=length - 25))
     assert bad.reason == "defect"
     x, y = bad.regions[0].peak
-    assert abs((y if is_upright else x) - (length - 25)) < 8
+    x0, y0, x1, y1 = bad.regions[0].box
+    assert (y0 if is_upright else x0) < length - 25 < (y1 if is_upright else x1)
+    assert abs((y if is_upright else x) - (length - 25)) < 14  # A patch is this wide.
 
 
 @pytest.mark.parametrize("length", [1, 150, 2500])

@@ -56,7 +56,8 @@ class Settings:
     """The lowest and highest value that a good part may show in a thermal, X-ray or height image.
     Unless given, the good images tell."""
     audit: bool = True
-    """Keep what looks like a defect in a good image out of the bank and the threshold."""
+    """Allow for defects among the good images: the oddest are not learned from, and the highest
+    scores do not set the threshold. Turn it off only if you have checked every image."""
     seed: Annotated[int, Meta(ge=0, le=2**32)] = 0
     """Seeds the random draw of the bank's patches."""
 

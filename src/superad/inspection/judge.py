@@ -291,4 +291,6 @@ def _kind(drawing: Drawing, blob: Blob) -> str | None:
         return None
     likeness = measurement.kind_likeness[:, highest].mean(axis=1)
     best = int(likeness.argmax())
-    return known.kinds[best] if likeness[best] > known.kind_bars[best] else None
+    runner_up = np.delete(likeness, best).max(initial=0)
+    is_clear = likeness[best] >= runner_up + known.recipe.kind_lead
+    return known.kinds[best] if is_clear and likeness[best] > known.kind_bars[best] else None

@@ -130,7 +130,7 @@ def _suspects(views: Views, held: HeldOut) -> dict[int, str]:
     if len(distinct) < recipe.fewest_images:
         return {}
     # Whatever places the threshold, only the quartiles can be trusted to find suspects.
-    bar = QUARTILE_TAIL.limit(distinct, recipe.suspect_rate)
+    bar = QUARTILE_TAIL.reach(distinct, recipe.suspect_rate)
     found = {image: "" for image, score in scores.items() if score > bar}
     if not held.groups:  # With several products, each would look like a faulty frame of another.
         frames = np.stack([views.traits[image].frame for image in range(len(views))])

@@ -24,6 +24,7 @@ from superad.method import frames
 from superad.method.bank import Bank
 from superad.method.thresholds import threshold_for
 from superad.method.twins import group_twins
+from superad.method.variation import play_matters_at
 from superad.model.learned import BackboneId, GoodMaps, GoodSet, Model, Picture
 from superad.model.presets import PRESETS, TOP_TAIL
 from superad.model.recipe import Recipe
@@ -85,10 +86,16 @@ def fit_model(
         odd = oddest_images(views, built, twins)
         held = HeldOut(views, twins, settings, built.without(odd), references)
         found = audit(views, held, odd, settings, progress)
-    good_set, threshold = _good_set(views, held, found), None
+    good_set, terms, threshold = _good_set(views, held, found), held.terms, None
     if len(good_set.scores):
-        threshold = threshold_for(recipe.tail, good_set.scores, settings.false_reject_rate)
-        good_set = replace(good_set, oddest=shown_images(views, held, found, threshold))
+        threshold = usual = threshold_for(recipe.tail, good_set.scores, settings.false_reject_rate)
+        if recipe.play and play_matters_at(settings.false_reject_rate):
+            threshold = max(usual, recipe.play.lowest_threshold)
+        # Play changes neither colours nor amounts, so those terms keep their limits.
+        factor = threshold / usual
+        terms = tuple(replace(x, gain=x.gain * factor) if x.is_diffuse else x for x in terms)
+        oddest = shown_images(views, held, found, threshold)
+        good_set = replace(good_set, oddest=oddest, raised_for_play=factor)
     accepted = found.trusted if recipe.audit.left_out else list(range(len(views)))
     statistics = np.stack([views.traits[image].frame for image in accepted])
     bank, sources = _with_sources(views, held.built.bank, references)
@@ -106,7 +113,7 @@ def fit_model(
         bank=bank,
         sources=sources,
         fitted_sources=len(sources),
-        terms=held.terms,
+        terms=terms,
         groups=held.groups,
         usual_distance=held.usual_distance,
         frames=frames.frame_limits(

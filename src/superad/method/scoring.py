@@ -22,7 +22,7 @@ class ScoringRecipe(Parameters, frozen=True):
     guard_room: Positive
     """A guard's scores have no such tail. Its limit is this many times their upper quartile."""
     guard_levels: tuple[Share, Positive]
-    """A guard's map fades in at the first of these multiples of the threshold, and ends at the
+    """A diffuse map fades in at the first of these multiples of the threshold, and ends at the
     second."""
     rise_removed: Share
     """If a whole image lies above good ones, this share of the rise is taken off its map, so that
@@ -50,19 +50,19 @@ def combine(
 ) -> Scores:
     """`term_maps` are (terms, patches), before the gains. The highest term sets the score.
 
-    `threshold` is the fitted one, which sets how the guards are shown in the map.
+    `threshold` is the fitted one, which sets how the diffuse maps are shown.
     """
     xp = ops.namespace(term_maps)
     maps = [term.gain * term_maps[index, ...] for index, term in enumerate(terms)]
     rise = xp.maximum(main_quantile(maps[0], framing, 0.5) - usual_distance, 0.0)
     merged = xp.zeros_like(maps[0])
     for term, each in zip(terms, maps, strict=True):
-        if term.recipe.tolerance is None:
+        if not term.is_diffuse:
             merged = merged + term.recipe.map_share * xp.maximum(each - merged, 0.0)
     lowered = xp.maximum(merged - recipe.rise_removed * rise, 0.0)
     for term, each in zip(terms, maps, strict=True):
-        if term.recipe.tolerance is not None:
-            shown = _guard_map(recipe, each, framing, threshold) if threshold else each
+        if term.is_diffuse:
+            shown = _diffuse_map(recipe, each, framing, threshold) if threshold else each
             lowered = xp.maximum(lowered, term.recipe.map_share * shown)
     by_zone = zone_scores(
         terms, term_maps, framing, zones.members(framing) if zones else [framing.inspected]
@@ -77,8 +77,10 @@ def combine(
     return Scores(score, lowered * xp.max(shown[:, None] * members, axis=0), rise, by_zone)
 
 
-def _guard_map(recipe: ScoringRecipe, values: Tensor, framing: Framing, threshold: float) -> Tensor:
-    """A guard's map is wide and smooth, and would outshine the faint defects beside it. So it is
+def _diffuse_map(
+    recipe: ScoringRecipe, values: Tensor, framing: Framing, threshold: float
+) -> Tensor:
+    """A diffuse map would outshine the faint defects beside it. So it is
     narrowed by a patch all round, and shown only between two levels."""
     xp, (low, high) = ops.namespace(values), recipe.guard_levels
     narrowed = framing.padded(-ops.box_max(-framing.main_grid(values), 3)) / threshold

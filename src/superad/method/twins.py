@@ -16,6 +16,7 @@ from superad.support.arrays import Floats, Ints, Pixels
 from superad.support.records import Count, Parameters, Positive, Share
 
 THUMBNAIL_SIDE = 128
+_FREQUENCIES = 32
 _FLIPS = (np.s_[:, :], np.s_[::-1, :], np.s_[:, ::-1], np.s_[::-1, ::-1])
 
 Link = tuple[float, int, int]
@@ -24,7 +25,7 @@ Link = tuple[float, int, int]
 
 class TwinRecipe(Parameters, frozen=True):
     neighbours: Count
-    """Each image is compared with the next file, and with this many of the likest class tokens."""
+    """Each image is compared with the next file, and with this many of the likest spectra."""
     gap: Share
     """Two twins are at most this share as unlike each other as they are unlike the next image. A
     larger group needs a clearer gap, since holding it out by mistake would lift the threshold."""
@@ -54,25 +55,35 @@ def group_twins(
     first: dict[int, int] = {}
     groups = np.array([first.setdefault(digest, image) for image, digest in enumerate(digests)])
     unique = np.array(list(first.values()))
-    pairs = _candidate_pairs(recipe, class_tokens[unique])
+    tokens = class_tokens[unique] / np.linalg.norm(class_tokens[unique], axis=1, keepdims=True)
     for look in range(len(looks[0])):
-        links = _links([looks[image][look] for image in unique], pairs)
+        thumbnails = [looks[image][look] for image in unique]
+        pairs = _candidate_pairs(thumbnails, recipe.neighbours)
+        alike = [(a, b) for a, b in pairs if 1 - tokens[a] @ tokens[b] < recipe.other_product]
+        links = _links(thumbnails, alike)
         for members in _tight_clusters(recipe, links, len(unique)):
             labels = groups[unique[members]]
             groups[np.isin(groups, labels)] = labels.min()
     return groups
 
 
-def _candidate_pairs(recipe: TwinRecipe, class_tokens: Floats) -> list[tuple[int, int]]:
-    tokens = class_tokens / np.linalg.norm(class_tokens, axis=1, keepdims=True)
-    pairs = set()
-    for image, token in enumerate(tokens):
-        distances = 1 - tokens @ token
-        likest = np.argsort(distances)[: recipe.neighbours + 1].tolist()
-        for other in (*likest, max(0, image - 1)):
-            if other != image and distances[other] < recipe.other_product:
-                pairs.add((min(image, other), max(image, other)))
+def _candidate_pairs(thumbnails: Sequence[Pixels], neighbours: int) -> list[tuple[int, int]]:
+    """Comparing all pairs would take too long for thousands of images."""
+    prints = np.stack([_spectrum(each) for each in thumbnails])
+    prints -= prints.mean(axis=0)
+    prints /= np.linalg.norm(prints, axis=1, keepdims=True) + 1e-9
+    pairs = {(image - 1, image) for image in range(1, len(prints))}
+    for image, own in enumerate(prints):
+        likest = np.argsort(-(prints @ own))[: neighbours + 1].tolist()
+        pairs |= {(min(image, other), max(image, other)) for other in likest if other != image}
     return sorted(pairs)
+
+
+def _spectrum(image: Pixels) -> Floats:
+    """The strengths of the fine detail's lower frequencies, which no shift or flip changes."""
+    strengths = np.abs(np.fft.rfft2(_grain(image)))[:, 1:_FREQUENCIES]
+    both_ways = strengths[1:_FREQUENCIES] + strengths[:-_FREQUENCIES:-1]
+    return np.asarray(np.sqrt(both_ways).ravel(), np.float32)
 
 
 def _links(thumbnails: Sequence[Pixels], pairs: list[tuple[int, int]]) -> list[Link]:

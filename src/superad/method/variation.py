@@ -32,6 +32,14 @@ class PlayRecipe(Parameters, frozen=True):
     """A frame moves by up to this share of its sides, and turns by up to this angle."""
     slip: NotNegative
     """The close-up of a moved part is also off by up to this many patches."""
+    lowest_threshold: NotNegative
+    """Play and light lift a perfect part's score to about this. Only parts so alike that their
+    own scores say nothing about either would get a lower threshold."""
+
+
+def play_matters_at(false_reject_rate: float) -> bool:
+    """Whoever accepts more false rejects than play would cause wants the lower threshold."""
+    return false_reject_rate <= 0.1 + 1e-9
 
 
 def in_other_light(recipe: LightingRecipe, image: Pixels, light: int) -> Pixels:

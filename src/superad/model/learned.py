@@ -24,6 +24,7 @@ from superad.method.scoring import Scores, combine
 from superad.method.terms.colour import Colour
 from superad.method.terms.known_defects import HighPatches, KnownDefects
 from superad.method.thresholds import threshold_for
+from superad.method.variation import play_matters_at
 from superad.method.zones import Zones
 from superad.model.container import checksum
 from superad.model.recipe import AnyTerm, Recipe
@@ -118,7 +119,7 @@ class GoodSet(Record, frozen=True):
     lookalikes: tuple[str, ...] = ()
     """Those of them that look like known defects."""
     raised_for_play: Positive = 1.0
-    """Format 3 multiplied the threshold by this, unless the false-reject rate was above a tenth."""
+    """The factor by which ordinary play needs a higher threshold than the scores do."""
 
     @property
     def suspects(self) -> tuple[OddImage, ...]:
@@ -265,7 +266,7 @@ class Model(Record, frozen=True):
         """The threshold that the good images give, at its own rate and scores unless others are."""
         good, rate = self.good_set, rate or self.settings.false_reject_rate
         scores = good.scores if scores is None else scores
-        factor = good.raised_for_play if rate <= 0.1 + 1e-9 else 1
+        factor = good.raised_for_play if play_matters_at(rate) else 1
         return factor * threshold_for(self.recipe.tail, scores, rate)
 
     def combine(self, term_maps: Tensor, framing: Framing) -> Scores:

@@ -65,7 +65,9 @@ def _from_format_3(stored: Json, tensors: Tensors) -> Json:
         "suspect_rate": 0.001,
     }
     _drop(recipe["sampling"], "largest_share")
-    _drop(recipe["play"], "accepted", "room", "highest_floor")
+    _drop(recipe["play"], "accepted", "room")
+    if play := recipe["play"]:
+        play["lowest_threshold"] = play.pop("highest_floor")
     _drop(recipe["scoring"], "matched_quantile", "guard_share")
     recipe["scoring"] |= {"limit_rate": 0.003, "least_scale": 0.06, "guard_room": 2.0}
     sharpening = recipe["mask"]["sharpening"]
@@ -79,10 +81,9 @@ def _from_format_3(stored: Json, tensors: Tensors) -> Json:
                 "usual": term.pop("level", 1.0),
                 "power": term["recipe"]["level_power"],
             }
-        if term["term"] == "known":
-            term["recipe"]["lookalike_above"] = 0.4
-    if recipe["defects"]:
-        recipe["defects"]["lookalike_above"] = 0.4
+    known = [term["recipe"] for term in model["terms"] if term["term"] == "known"]
+    for each in filter(None, (recipe["defects"], *known)):
+        each |= {"lookalike_above": 0.35, "kind_lead": 0.0}
     for each in (*recipe["terms"], *(term["recipe"] for term in model["terms"])):
         _drop(each, "aligned_below", "level_quantile", "level_power")
     _list_odd_images(model["good_set"], removed_suspects)

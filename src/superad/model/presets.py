@@ -29,7 +29,7 @@ _STAIN = ColourRecipe(
     top_patches=3,
     top_share=0.0,
     edge_weight=1.0,
-    map_share=1.0,
+    map_share=0.7,
     tolerance=0.21,
     aspect="stain",
     box=5,
@@ -114,7 +114,7 @@ DEFAULT = Recipe(
         turned_images=16,
     ),
     lighting=LightingRecipe(images=24, exposure=0.4, unevenness=0.13, glare=0.15, most_glare=0.4),
-    play=PlayRecipe(images=24, shift=0.05, degrees=5.0, slip=0.3),
+    play=PlayRecipe(images=24, shift=0.05, degrees=5.0, slip=0.3, lowest_threshold=0.125),
     foreground=ForegroundRecipe(projection_above=1.0, kernel=3),
     terms=(
         BankDistanceRecipe(
@@ -145,7 +145,7 @@ DEFAULT = Recipe(
             top_patches=3,
             top_share=0.0,
             edge_weight=1.0,
-            map_share=0.2,  # It tells which kinds of patch are off, and not where.
+            map_share=0.7,
             tolerance=None,
             fewest_examples=8,
             most_examples=96,
@@ -163,7 +163,7 @@ DEFAULT = Recipe(
         limit_rate=0.003,
         least_scale=0.06,
         guard_room=2.0,
-        guard_levels=(0.75, 1.12),
+        guard_levels=(0.9, 1.12),
         rise_removed=0.8,
     ),
     frames=FrameRecipe(
@@ -230,7 +230,8 @@ DEFAULT = Recipe(
         sharpness=2.0,
         ridge=0.1,
         strength=2.5,
-        lookalike_above=0.4,
+        lookalike_above=0.35,
+        kind_lead=0.03,
         kind_share=0.8,
         kind_above=(0.42, 0.65),
     ),

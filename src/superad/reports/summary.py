@@ -108,9 +108,12 @@ def expected_rejects(model: Model) -> float:
     good = model.good_set
     rate, kept = model.settings.false_reject_rate, len(good.scores)
     among = good.distinct if good.suspects else kept
-    # The threshold does not follow a long tail, so more of the good images may lie above it.
+    share = promised_rate(kept, rate)
+    # The threshold does not follow a long tail, so clearly more good images may lie above it.
     above = int((good.scores > model.calibrated_threshold()).sum()) / (kept + 1)
-    return 1 - (1 - max(promised_rate(kept, rate), above)) * (kept + 1) / (among + 1)
+    if above > share + math.sqrt(share * (1 - share) / kept):
+        share = above
+    return 1 - (1 - share) * (kept + 1) / (among + 1)
 
 
 def audit_lines(model: Model) -> list[str]:

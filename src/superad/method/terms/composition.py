@@ -48,7 +48,9 @@ class CompositionRecipe(RebuildingRecipe, frozen=True, tag="composition"):
         xp = ops.namespace(queries)
         patches = queries[self.layer, : math.prod(framing.main.grid), :]
         likeness = xp.exp(self.sharpness * (ops.matmul(patches, centres.T) - 1))
-        counted = (framing.inspected_by_look[0] * (framing.usual_part() + 1e-6)).reshape(-1, 1)
+        # With a margin, a part that is placed a little differently still shows the same amounts.
+        part = ops.box_max(framing.usual_part(), 5) + 1e-6
+        counted = (framing.inspected_by_look[0] * part).reshape(-1, 1)
         return likeness * (counted / counted.sum() / xp.sum(likeness, axis=1, keepdims=True))
 
 
@@ -62,6 +64,10 @@ class Composition(Rebuilding, frozen=True, tag="composition"):
     @property
     def purpose(self) -> str:
         return "too much or too little of something"
+
+    @property
+    def is_diffuse(self) -> bool:
+        return True
 
     def __post_init__(self) -> None:
         require(self.mean.shape == self.centres.shape[:1], "Expected a mean for each kind")

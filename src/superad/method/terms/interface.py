@@ -164,6 +164,11 @@ class Term(Record, frozen=True, tag_field="term"):
         """Whether it compares whole images, so that a strip of another length would mislead it."""
         return False
 
+    @property
+    def is_diffuse(self) -> bool:
+        """Whether its map is too wide to outline a defect, and is shown only if the term fails."""
+        return self.recipe.tolerance is not None
+
     def anomaly_map(self, evidence: Evidence) -> Tensor:
         """A value for each patch, before the gain and the patches' weights."""
         raise NotImplementedError

@@ -56,6 +56,8 @@ class KnownDefectsRecipe(TermRecipe, frozen=True, tag="known"):
     """An output of 1 adds this many times the usual score of a good image."""
     lookalike_above: Positive
     """A good image whose highest outputs reach this, without itself, holds such a defect too."""
+    kind_lead: Share
+    """A region that is nearly as like a second kind, to within this, gets neither name."""
     kind_share: Share
     kind_above: tuple[Share, Share]
     """A region is of a known kind if it is this share as like the kind's examples as they are like
