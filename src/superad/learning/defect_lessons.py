@@ -5,12 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec.structs import replace
 
-from superad.errors import LessonError
 from superad.inspection.judge import judge
 from superad.inspection.measure import Scorer
-from superad.method import ops
-from superad.method.bank import Bank
-from superad.method.terms.known_defects import KnownDefects, fit_known_defects
+from superad.learning.lookalikes import without_lookalikes
+from superad.method.terms.known_defects import fit_known_defects
 from superad.model.learned import Lesson, Model
 from superad.support.arrays import Floats
 
@@ -24,60 +22,26 @@ def relearned(model: Model) -> tuple[Model, dict[Lesson, float]]:
     Good images that look like the defects are left out. The others are scored again, each without
     itself, and the threshold follows their scores.
     """
-    recipe, good = model.recipe.defects, model.good_set
+    model = without_lookalikes(model, model.lessons)
+    recipe, good, terms = model.recipe.defects, model.good_set, model.fitted_terms
     scores = (good.fitted_scores if good.zoned_scores is None else good.zoned_scores).copy()
-    defects = [each for each in model.lessons if each.examples]
-    if not (recipe and defects):
-        return _rescaled(_without(replace(model, terms=model.fitted_terms), ()), scores), {}
-    taught = [each.high for each in model.lessons if each.label == "good" and each.high]
-
-    def fit(images: list[int]) -> tuple[KnownDefects, list[Floats]]:
-        return fit_known_defects(
+    defects, likeness = [each for each in model.lessons if each.examples], {}
+    if recipe and defects:
+        left_out = [good.names.index(name) for name in good.lookalikes]
+        images = [image for image in range(len(good.high)) if image not in left_out]
+        taught = [each.high for each in model.lessons if each.label == "good" and each.high]
+        term, outputs = fit_known_defects(
             recipe,
             [*(good.high[image] for image in images), *taught[-recipe.good_images // 2 :]],
             [(each.examples, each.example_kinds) for each in defects if each.examples],
             float(np.median(good.fitted_scores)) + 1e-9,
         )
-
-    images = list(range(len(good.high)))
-    term, outputs = fit(images)
-    alike = [
-        image
-        for image in images[: len(good.names)]
-        if ops.top_mean(outputs[image], recipe.top_patches) > recipe.lookalike_above
-    ]
-    if alike:
-        images = [image for image in images if image not in alike]
-        term, outputs = fit(images)
-    for image, own in zip(images, outputs, strict=False):
-        if image < len(scores):
-            scores[image] = max(scores[image], term.score_of(good.high[image], own))
-    held_out = zip(defects, outputs[-len(defects) :], strict=True)
-    likeness = {lesson: float(each.max()) for lesson, each in held_out}
-    model = replace(model, terms=(*model.fitted_terms, term))
-    model = _without(model, tuple(good.names[image] for image in alike))
-    return _rescaled(model, scores), likeness
-
-
-def _without(model: Model, lookalikes: tuple[str, ...]) -> Model:
-    """With the entries of just these good images and their twins set aside."""
-    good = model.good_set
-    if lookalikes == good.lookalikes:
-        return model
-    names = set(lookalikes)
-    names.update(*(group for group in good.twins if names.intersection(group)))
-    fitted = model.sources[: model.fitted_sources]
-    sources = [number for number, picture in enumerate(fitted) if picture.name in names]
-    whole = Bank.joined([model.bank, model.set_aside]) if model.set_aside else model.bank
-    is_aside = np.isin(whole.source, sources)
-    if is_aside.all():
-        raise LessonError("Every good image in the bank looks like the defects. Fit on others.")
-    return replace(
-        model,
-        bank=whole.only(~is_aside),
-        set_aside=whole.only(is_aside) if is_aside.any() else None,
-        good_set=replace(good, lookalikes=lookalikes),
-    )
+        for image, own in zip(images, outputs, strict=False):
+            if image < len(scores):
+                scores[image] = max(scores[image], term.score_of(good.high[image], own))
+        held_out = zip(defects, outputs[-len(defects) :], strict=True)
+        terms, likeness = (*terms, term), {lesson: float(each.max()) for lesson, each in held_out}
+    return _rescaled(replace(model, terms=terms), scores), likeness
 
 
 def _rescaled(model: Model, scores: Floats) -> Model:

@@ -9,7 +9,6 @@ from superad.errors import LessonError
 from superad.inspection.explain import source_picture
 from superad.inspection.measure import Scorer
 from superad.learning.examining import Examined
-from superad.method import ops
 from superad.method.bank import Bank
 from superad.method.terms.interface import Evidence
 from superad.model.learned import Lesson, Model
@@ -77,15 +76,12 @@ def _after(model: Model, lesson: Lesson, entries: Floats) -> Lesson:
     if lesson.label == "good" or lesson.high is None or model.recipe.defects is None:
         return lesson
     if entries.shape[1]:
-        recipe, layers = model.recipe.defects, len(entries)
-        new = ops.folded(entries, recipe.fold)
-        new /= np.linalg.norm(new, axis=2, keepdims=True)
+        recipe = model.recipe.defects
+        new = recipe.folded_units(entries)
         for patches in filter(None, (lesson.high, lesson.examples)):
-            top = patches.descriptions[: recipe.marked_patches].astype(np.float32)
-            own = top.reshape(len(top), 2 * layers, -1)[:, :layers].transpose(1, 0, 2)
-            gaps = (1 - np.sqrt(2 * layers) * own @ new.mT).min(axis=2).clip(0)
-            if (
-                model.recipe.bank_term.over_layers(gaps) < _NEAR * patches.values[: len(top)]
-            ).any():
+            gaps = model.recipe.bank_term.over_layers(
+                recipe.gaps(patches, recipe.marked_patches, new)
+            )
+            if (gaps < _NEAR * patches.values[: len(gaps)]).any():
                 return replace(lesson, high=None)
     return replace(lesson, plain_score=lesson.bank_score)

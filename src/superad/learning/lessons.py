@@ -10,6 +10,7 @@ from superad.inspection.measure import Scorer
 from superad.learning.defect_lessons import relearned
 from superad.learning.examining import Examined, examine, remembering, with_examples
 from superad.learning.good_lessons import absorb
+from superad.learning.lookalikes import lookalikes_of, without_lookalikes
 from superad.model.learned import Lesson, Model
 from superad.prediction import SCORE_REASONS
 from superad.support.progress import Progress, track
@@ -120,7 +121,7 @@ class Teaching:
                     "fitted on. Fit again without it."
                 )
             elif seen.check.reason in (None, *SCORE_REASONS):
-                new.append(with_examples(self.scorer, lesson, seen))
+                new.append(self._with_lookalikes_and_examples(lesson, seen, new))
             else:  # It fails the frame check, which is kept but teaches nothing.
                 new.append(lesson)
         while new:  # Leaving one out changes what is learned from the others.
@@ -146,6 +147,18 @@ class Teaching:
             for x in new
             if x.reason is None and likeness.get(x, 1) < _ALIKE and len(likeness) > 1
         ]
+
+    def _with_lookalikes_and_examples(
+        self, lesson: Lesson, seen: Examined, others: list[Lesson]
+    ) -> Lesson:
+        """A lookalike in the bank hides the defect, so it is measured again without those."""
+        lesson = replace(lesson, lookalikes=lookalikes_of(self.model, seen.evidence))
+        model = without_lookalikes(self.model, [*self.model.lessons, *others, lesson])
+        if model is not self.model:
+            self.become(model)
+            seen = examine(self.scorer, "defect", lesson.picture, seen.encoded)
+            lesson = remembering(self.scorer, lesson, seen)
+        return with_examples(self.scorer, lesson, seen)
 
     def _is_hopeless(self, lesson: Lesson, likeness: float) -> bool:
         """Whether catching it would reject too many good parts, or it may well be one of them."""

@@ -159,6 +159,8 @@ class Lesson(Record, frozen=True):
     bank_score: float = 0.0
     """Its highest patches, its score without the known defects, and that of the bank's term. These
     let later lessons check this one without the network."""
+    lookalikes: tuple[str, ...] = ()
+    """The good images that seem to hold this defect too."""
 
     @property
     def kinds(self) -> tuple[str, ...]:

@@ -83,7 +83,7 @@ def _from_format_3(stored: Json, tensors: Tensors) -> Json:
             }
     known = [term["recipe"] for term in model["terms"] if term["term"] == "known"]
     for each in filter(None, (recipe["defects"], *known)):
-        each |= {"lookalike_above": 0.35, "kind_lead": 0.0}
+        each |= {"lookalike_below": 0.8, "kind_lead": 0.0}
     for each in (*recipe["terms"], *(term["recipe"] for term in model["terms"])):
         _drop(each, "aligned_below", "level_quantile", "level_power")
     _list_odd_images(model["good_set"], removed_suspects)

@@ -54,8 +54,9 @@ class KnownDefectsRecipe(TermRecipe, frozen=True, tag="known"):
     ridge: Positive
     strength: Positive
     """An output of 1 adds this many times the usual score of a good image."""
-    lookalike_above: Positive
-    """A good image whose highest outputs reach this, without itself, holds such a defect too."""
+    lookalike_below: Share
+    """A good image holds a taught defect too, if its highest patches are at most this share as far
+    from that defect's image as from the bank."""
     kind_lead: Share
     """A region that is nearly as like a second kind, to within this, gets neither name."""
     kind_share: Share
@@ -85,6 +86,17 @@ class KnownDefectsRecipe(TermRecipe, frozen=True, tag="known"):
         lengths = xp.sqrt(xp.sum(both * both, axis=2, keepdims=True) * both.shape[0] + 1e-9)
         channels = both.shape[0] * bank.shape[2]
         return xp.reshape(xp.permute_dims(both / lengths, (1, 0, 2)), (-1, channels))
+
+    def folded_units(self, vectors: Floats) -> Floats:
+        """(layers, count, width) vectors as `gaps` takes them."""
+        folded = ops.folded(vectors, self.fold)
+        return np.asarray(folded / np.linalg.norm(folded, axis=2, keepdims=True))
+
+    def gaps(self, patches: HighPatches, count: int, units: Floats) -> Floats:
+        """(layers, count): how far the highest of these patches are from their nearest units."""
+        top, layers = patches.descriptions[:count].astype(np.float32), len(units)
+        own = top.reshape(len(top), 2 * layers, -1)[:, :layers].transpose(1, 0, 2)
+        return np.asarray((1 - np.sqrt(2 * layers) * own @ units.mT).min(axis=2).clip(0))
 
     def kernel(self, similarities: Tensor) -> Tensor:
         return ops.namespace(similarities).exp(self.sharpness * (similarities - 1))
