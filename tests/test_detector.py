@@ -4,6 +4,7 @@ import dataclasses
 import gc
 import json
 from pathlib import Path
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -18,6 +19,8 @@ from superad.imaging.masks import read_mask
 from superad.inspection import measure as measuring
 from superad.method.regions import fill_closed
 from superad.method.scoring import combine
+from superad.method.terms.arrangement import Arrangement
+from superad.method.terms.rebuilding import stored_examples
 from superad.model.presets import DEFAULT
 from superad.settings import Settings
 
@@ -137,8 +140,20 @@ def test_damping_hides_light_from_the_arrangement_but_not_a_misplaced_piece():
     random = np.random.default_rng(0)
     lamp, piece = np.eye(64, dtype=np.float32)[:2]
     damping = DEFAULT.terms[1].damping_matrix(random.normal(size=(8, 16, 1)) * lamp)
-    assert np.square(lamp @ damping).sum() < 0.05
-    assert np.square(piece @ damping).sum() > 0.95
+    mean, examples = np.zeros((16, 64), np.float32), random.normal(0, 0.01, (20, 16 * 64))
+    stored = stored_examples(examples, range(20))
+    plain, damped = (
+        Arrangement(DEFAULT.terms[1], 1.0, *stored, (4, 4), mean, each) for each in (None, damping)
+    )
+
+    def highest(term, change):
+        features = np.zeros((1, 4, 4, 256), np.float32)
+        features[0, 1, 1, ::4] = change
+        rest = term.left_over(term.describe(SimpleNamespace(features=features)), np.zeros(0, int))
+        return np.square(rest).max()
+
+    assert highest(damped, lamp) < 0.05 * highest(plain, lamp)
+    assert highest(damped, piece) > 0.95 * highest(plain, piece)
 
 
 def test_a_small_part_that_lies_anywhere_is_missed_when_it_is_gone():

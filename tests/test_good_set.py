@@ -273,6 +273,11 @@ def test_good_images_that_look_like_taught_defects_are_named_and_left_out(tmp_pa
     assert undone.predict(images[17]).passed
 
 
+def test_a_good_image_stays_in_the_bank_when_its_part_is_damaged_and_taught(detector, good_files):
+    damaged = [marked(detector.read(path), 112, 45, 6) for path in good_files[:6]]
+    assert detector.teach(bad=damaged).model.set_aside is None
+
+
 def test_a_lone_image_of_another_scene_is_named_and_one_lesson_adds_it(detector, good_files):
     def behind_gauze(index):
         gauze = weave(index, 224, 224).astype(int) - 130

@@ -27,7 +27,7 @@ Threshold: TypeAlias = Annotated[
     float | None, Parameter(help="Reject above this score, in place of the model's threshold.")
 ]
 AuditPage: TypeAlias = Annotated[
-    Path | None, Parameter(help="Write an HTML page of the good images that look defective.")
+    Path | None, Parameter(help="Write an HTML page of the oddest good images.")
 ]
 Images: TypeAlias = Annotated[list[Path] | None, Parameter(consume_multiple=True)]
 Kind: TypeAlias = Annotated[

@@ -82,7 +82,7 @@ class HeldOut:
         self.presence = np.zeros((len(views), len(self.candidates)), np.float32)
         self._maps: dict[int, Floats] = {}
         """For each image that could be held out, the terms' maps before their gains."""
-        self._relit_maps: dict[int, Floats] = {}
+        self._varied_maps: dict[Variation, dict[int, Floats]] = {"relit": {}, "moved": {}}
         self.high: dict[int, HighPatches] = {}
         self.terms: tuple[AnyTerm, ...] = ()
         self.usual_distance = LARGEST_DISTANCE
@@ -104,10 +104,10 @@ class HeldOut:
                 self._maps[image], high = found
                 if high:
                     self.high[image] = high
-        if is_first and len(self.terms) > 1:
-            relit = [image for image in good.varied["relit"] if image in self._maps]
-            held_out = ahead(self._held_out, views.each(relit, "relit"), 2)
-            self._relit_maps = {i: maps for i, (maps, _) in zip(relit, held_out, strict=True)}
+        if is_first and self._maps and len(self.terms) > 1:
+            self._measure_varied(good, "relit")
+            if self._own_threshold() < self._lowest_threshold():
+                self._measure_varied(good, "moved")  # The good images show too little play.
         if self._maps:
             self._calibrate()
             if is_first and recipe.groups:
@@ -164,34 +164,52 @@ class HeldOut:
         evidence = dataclasses.replace(evidence, held_out=images)
         return term_maps(self.terms, evidence), evidence
 
+    def _measure_varied(self, good: TrustedFeatures, variation: Variation) -> None:
+        images = [image for image in dict.fromkeys(good.varied[variation]) if image in self._maps]
+        held_out = ahead(self._held_out, self._views.each(images, variation), 2)
+        pairs = zip(images, held_out, strict=True)
+        self._varied_maps[variation] = {image: maps for image, (maps, _) in pairs}
+
+    def _term_scores(self, place: int, maps: dict[int, Floats]) -> Floats:
+        """One term's score for each group of twins, highest first."""
+        score, framing = self.terms[place].recipe.score, self._views.framing
+        own = {i: score(x[place], framing(i)) * self.group_gain(i) for i, x in maps.items()}
+        return np.array([own[image] for image in self.highest_of_twins(own)], np.float32)
+
+    def _own_threshold(self) -> float:
+        """The first term's, at the usual rate. The gains do not depend on the rate asked for."""
+        scores = self._term_scores(0, self._maps)
+        return threshold_for(self._views.recipe.tail, scores, Settings.false_reject_rate)
+
+    def _lowest_threshold(self) -> float:
+        play = self._views.recipe.play
+        return play.lowest_threshold if play else 0.0
+
+    def _limit(self, place: int) -> float:
+        """A further term's. All but one of the images in other light must stay under it too."""
+        recipe, term = self._views.recipe.scoring, self.terms[place]
+        own = self._term_scores(place, self._maps)
+        if (tolerance := term.recipe.tolerance) is None:
+            scale = max(quartile_scale(own), recipe.least_scale)
+            limits = [beyond_quartile(own, scale, recipe.limit_rate)]
+        else:
+            limits = [tolerance, recipe.guard_room * float(np.quantile(own, 0.75))]
+        limits += self._term_scores(place, self._varied_maps["relit"])[1:2].tolist()
+        play = self._views.recipe.play
+        if play and not term.is_diffuse:  # Play changes neither colours nor amounts.
+            moved = self._term_scores(place, self._varied_maps["moved"])
+            limits += (play.room * moved[1:2]).tolist()
+        return max(limits)
+
     def _calibrate(self) -> None:
         """Give each further term the gain that brings its own limit to the first's threshold."""
-        views, recipe = self._views, self._views.recipe.scoring
-        framings = {image: views.framing(image) for image in self._maps}
-
-        def scores(place: int, maps: dict[int, Floats]) -> Floats:
-            score = self.terms[place].recipe.score
-            own = {i: score(x[place], framings[i]) * self.group_gain(i) for i, x in maps.items()}
-            return np.array([own[image] for image in self.highest_of_twins(own)], np.float32)
-
-        def limit(place: int) -> float:
-            own = scores(place, self._maps)
-            if (tolerance := self.terms[place].recipe.tolerance) is None:
-                scale = max(quartile_scale(own), recipe.least_scale)
-                usual = beyond_quartile(own, scale, recipe.limit_rate)
-            else:
-                usual = max(tolerance, recipe.guard_room * float(np.quantile(own, 0.75)))
-            # All but one of the images in other light must pass too.
-            return max([usual, *scores(place, self._relit_maps)[1:2].tolist()])
-
-        # The gains are the same whatever false-reject rate is asked for.
-        usual_rate = Settings.false_reject_rate
-        first = threshold_for(views.recipe.tail, scores(0, self._maps), usual_rate)
+        first = max(self._own_threshold(), self._lowest_threshold())
         further = [
-            replace(term, gain=first / limit(place)) for place, term in enumerate(self.terms[1:], 1)
+            replace(term, gain=first / self._limit(place))
+            for place, term in enumerate(self.terms[1:], 1)
         ]
         self.terms = (self.terms[0], *further)
-        medians = [main_quantile(self.maps(i)[0], each, 0.5) for i, each in framings.items()]
+        medians = [main_quantile(self.maps(i)[0], self._views.framing(i), 0.5) for i in self._maps]
         self.usual_distance = float(np.median(medians))
 
     def _find_groups(self) -> None:

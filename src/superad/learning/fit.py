@@ -86,16 +86,13 @@ def fit_model(
         odd = oddest_images(views, built, twins)
         held = HeldOut(views, twins, settings, built.without(odd), references)
         found = audit(views, held, odd, settings, progress)
-    good_set, terms, threshold = _good_set(views, held, found), held.terms, None
+    good_set, threshold = _good_set(views, held, found), None
     if len(good_set.scores):
         threshold = usual = threshold_for(recipe.tail, good_set.scores, settings.false_reject_rate)
         if recipe.play and play_matters_at(settings.false_reject_rate):
             threshold = max(usual, recipe.play.lowest_threshold)
-        # Play changes neither colours nor amounts, so those terms keep their limits.
-        factor = threshold / usual
-        terms = tuple(replace(x, gain=x.gain * factor) if x.is_diffuse else x for x in terms)
         oddest = shown_images(views, held, found, threshold)
-        good_set = replace(good_set, oddest=oddest, raised_for_play=factor)
+        good_set = replace(good_set, oddest=oddest, raised_for_play=threshold / usual)
     accepted = found.trusted if recipe.audit.left_out else list(range(len(views)))
     statistics = np.stack([views.traits[image].frame for image in accepted])
     bank, sources = _with_sources(views, held.built.bank, references)
@@ -113,7 +110,7 @@ def fit_model(
         bank=bank,
         sources=sources,
         fitted_sources=len(sources),
-        terms=terms,
+        terms=held.terms,
         groups=held.groups,
         usual_distance=held.usual_distance,
         frames=frames.frame_limits(

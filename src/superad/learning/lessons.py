@@ -110,7 +110,8 @@ class Teaching:
         return self.model.threshold or 0
 
     def _teach_defects(self, lessons: list[Lesson]) -> None:
-        start, new = self.model, []
+        start = self.model
+        new: list[Lesson] = []
         for lesson in track(lessons, "Measuring the defects", self._progress):
             seen = examine(self.scorer, "defect", lesson.picture)
             lesson = replace(lesson, effect=f"Its score went from {seen.check.score:.3g}")

@@ -32,7 +32,7 @@ class TwinRecipe(Parameters, frozen=True):
     other_product: Positive
     """Class tokens this far apart show different products, which say nothing about each other."""
     without_others: Share
-    """How unlike the next image is taken to be, where the product has no other."""
+    """How unlike the next image is taken to be, where the product has few or no others."""
 
 
 def thumbnail(image: Pixels) -> Pixels:
@@ -120,6 +120,8 @@ def _tight_clusters(recipe: TwinRecipe, links: list[Link], count: int) -> list[I
 
     def check(label: int, leaving: float) -> None:
         members = np.flatnonzero(labels == label)
+        if 2 * len(members) > count:  # The few others may be strays, which make any gap look wide.
+            leaving = min(leaving, recipe.without_others)
         if len(members) > 1 and longest[label] < recipe.gap * leaving / math.sqrt(len(members) - 1):
             found.append(members)
 

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from superad.support.arrays import Doubles, Floats, Pixels, Shape
-from superad.support.records import NotNegative, Parameters, Share
+from superad.support.records import NotNegative, Parameters, Positive, Share
 
 # Multiples of these numbers spread evenly between 0 and 1, and independently of each other.
 _EVEN_STEPS = np.array([0.618, 0.4142, 0.7321])
@@ -35,6 +35,8 @@ class PlayRecipe(Parameters, frozen=True):
     lowest_threshold: NotNegative
     """Play and light lift a perfect part's score to about this. Only parts so alike that their
     own scores say nothing about either would get a lower threshold."""
+    room: Positive
+    """For such parts, a term that goes by places leaves the moved images this much room."""
 
 
 def play_matters_at(false_reject_rate: float) -> bool:

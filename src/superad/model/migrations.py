@@ -65,7 +65,7 @@ def _from_format_3(stored: Json, tensors: Tensors) -> Json:
         "suspect_rate": 0.001,
     }
     _drop(recipe["sampling"], "largest_share")
-    _drop(recipe["play"], "accepted", "room")
+    _drop(recipe["play"], "accepted")
     if play := recipe["play"]:
         play["lowest_threshold"] = play.pop("highest_floor")
     _drop(recipe["scoring"], "matched_quantile", "guard_share")

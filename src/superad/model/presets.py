@@ -114,7 +114,7 @@ DEFAULT = Recipe(
         turned_images=16,
     ),
     lighting=LightingRecipe(images=24, exposure=0.4, unevenness=0.13, glare=0.15, most_glare=0.4),
-    play=PlayRecipe(images=24, shift=0.05, degrees=5.0, slip=0.3, lowest_threshold=0.125),
+    play=PlayRecipe(images=24, shift=0.05, degrees=5.0, slip=0.3, lowest_threshold=0.13, room=1.2),
     foreground=ForegroundRecipe(projection_above=1.0, kernel=3),
     terms=(
         BankDistanceRecipe(

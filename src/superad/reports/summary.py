@@ -151,8 +151,8 @@ def lookalike_lines(model: Model) -> list[str]:
     if not (names := model.good_set.lookalikes):
         return []
     return [
-        f"{len(names)} good image(s) look like the taught defects, and were left out. If one is "
-        "good, add it with: superad teach MODEL --good IMAGE -o MODEL",
+        f"{len(names)} good image(s) look like the taught defects, and were left out of the bank. "
+        "If one is good, add it with: superad teach MODEL --good IMAGE -o MODEL",
         *_some([f"  {name}" for name in names]),
     ]
 
