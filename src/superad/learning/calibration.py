@@ -106,12 +106,20 @@ class HeldOut:
                     self.high[image] = high
         if is_first and self._maps and len(self.terms) > 1:
             self._measure_varied(good, "relit")
-            if self._own_threshold() < self._lowest_threshold():
+            if recipe.play and self._own_threshold() < recipe.play.highest_floor:
                 self._measure_varied(good, "moved")  # The good images show too little play.
         if self._maps:
             self._calibrate()
             if is_first and recipe.groups:
                 self._find_groups()
+
+    def floor_for_play(self) -> float:
+        """The threshold that moved and relit images need, if the good images vary too little."""
+        play = self._views.recipe.play
+        if play is None or not self._varied_maps["moved"]:
+            return 0.0
+        needed = max(self._all_but_one(0, "moved"), self._all_but_one(0, "relit"))
+        return min(play.room * needed, play.highest_floor)
 
     def scores(self) -> dict[int, float]:
         return {image: float(self.result(image).score) for image in self._maps}
@@ -181,9 +189,9 @@ class HeldOut:
         scores = self._term_scores(0, self._maps)
         return threshold_for(self._views.recipe.tail, scores, Settings.false_reject_rate)
 
-    def _lowest_threshold(self) -> float:
-        play = self._views.recipe.play
-        return play.lowest_threshold if play else 0.0
+    def _all_but_one(self, place: int, variation: Variation) -> float:
+        """A term's second highest score on the varied images, or 0 if there is none."""
+        return float(self._term_scores(place, self._varied_maps[variation])[1:2].sum())
 
     def _limit(self, place: int) -> float:
         """A further term's. All but one of the images in other light must stay under it too."""
@@ -194,16 +202,15 @@ class HeldOut:
             limits = [beyond_quartile(own, scale, recipe.limit_rate)]
         else:
             limits = [tolerance, recipe.guard_room * float(np.quantile(own, 0.75))]
-        limits += self._term_scores(place, self._varied_maps["relit"])[1:2].tolist()
+        limits.append(self._all_but_one(place, "relit"))
         play = self._views.recipe.play
         if play and not term.is_diffuse:  # Play changes neither colours nor amounts.
-            moved = self._term_scores(place, self._varied_maps["moved"])
-            limits += (play.room * moved[1:2]).tolist()
+            limits.append(play.room * self._all_but_one(place, "moved"))
         return max(limits)
 
     def _calibrate(self) -> None:
         """Give each further term the gain that brings its own limit to the first's threshold."""
-        first = max(self._own_threshold(), self._lowest_threshold())
+        first = max(self._own_threshold(), self.floor_for_play())
         further = [
             replace(term, gain=first / self._limit(place))
             for place, term in enumerate(self.terms[1:], 1)

@@ -89,8 +89,8 @@ def fit_model(
     good_set, threshold = _good_set(views, held, found), None
     if len(good_set.scores):
         threshold = usual = threshold_for(recipe.tail, good_set.scores, settings.false_reject_rate)
-        if recipe.play and play_matters_at(settings.false_reject_rate):
-            threshold = max(usual, recipe.play.lowest_threshold)
+        if play_matters_at(settings.false_reject_rate):
+            threshold = max(usual, held.floor_for_play())
         oddest = shown_images(views, held, found, threshold)
         good_set = replace(good_set, oddest=oddest, raised_for_play=threshold / usual)
     accepted = found.trusted if recipe.audit.left_out else list(range(len(views)))

@@ -32,11 +32,11 @@ class PlayRecipe(Parameters, frozen=True):
     """A frame moves by up to this share of its sides, and turns by up to this angle."""
     slip: NotNegative
     """The close-up of a moved part is also off by up to this many patches."""
-    lowest_threshold: NotNegative
-    """Play and light lift a perfect part's score to about this. Only parts so alike that their
-    own scores say nothing about either would get a lower threshold."""
     room: Positive
-    """For such parts, a term that goes by places leaves the moved images this much room."""
+    highest_floor: NotNegative
+    """Some parts are so alike that their own scores say nothing about play or light. If their
+    threshold is below `highest_floor`, it may rise up to that, until it is `room` times the
+    scores of all but one of the moved and of the relit images."""
 
 
 def play_matters_at(false_reject_rate: float) -> bool:

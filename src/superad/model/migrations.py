@@ -66,26 +66,17 @@ def _from_format_3(stored: Json, tensors: Tensors) -> Json:
     }
     _drop(recipe["sampling"], "largest_share")
     _drop(recipe["play"], "accepted")
-    if play := recipe["play"]:
-        play["lowest_threshold"] = play.pop("highest_floor")
     _drop(recipe["scoring"], "matched_quantile", "guard_share")
     recipe["scoring"] |= {"limit_rate": 0.003, "least_scale": 0.06, "guard_room": 2.0}
     sharpening = recipe["mask"]["sharpening"]
     recipe["mask"]["cells"] = sharpening.pop("cells") if sharpening else 1
     if recipe["tail"]:
         recipe["tail"]["placed_by"] = "top"
-    for term in model["terms"]:
-        if term["term"] == "arrangement":
-            term["levelling"] = {
-                "quantile": term["recipe"]["level_quantile"],
-                "usual": term.pop("level", 1.0),
-                "power": term["recipe"]["level_power"],
-            }
     known = [term["recipe"] for term in model["terms"] if term["term"] == "known"]
     for each in filter(None, (recipe["defects"], *known)):
         each |= {"lookalike_below": 0.8, "kind_lead": 0.0}
     for each in (*recipe["terms"], *(term["recipe"] for term in model["terms"])):
-        _drop(each, "aligned_below", "level_quantile", "level_power")
+        _drop(each, "aligned_below")
     _list_odd_images(model["good_set"], removed_suspects)
     return stored
 

@@ -29,7 +29,7 @@ _STAIN = ColourRecipe(
     top_patches=3,
     top_share=0.0,
     edge_weight=1.0,
-    map_share=0.7,
+    map_share=0.8,
     tolerance=0.21,
     aspect="stain",
     box=5,
@@ -114,7 +114,7 @@ DEFAULT = Recipe(
         turned_images=16,
     ),
     lighting=LightingRecipe(images=24, exposure=0.4, unevenness=0.13, glare=0.15, most_glare=0.4),
-    play=PlayRecipe(images=24, shift=0.05, degrees=5.0, slip=0.3, lowest_threshold=0.13, room=1.2),
+    play=PlayRecipe(images=24, shift=0.05, degrees=5.0, slip=0.3, room=1.25, highest_floor=0.13),
     foreground=ForegroundRecipe(projection_above=1.0, kernel=3),
     terms=(
         BankDistanceRecipe(
@@ -140,6 +140,8 @@ DEFAULT = Recipe(
             offset=10.0,
             power=0.5,
             damping=8.0,
+            level_quantile=0.7,
+            level_power=0.7,
         ),
         CompositionRecipe(
             top_patches=3,

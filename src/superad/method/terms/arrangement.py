@@ -10,12 +10,15 @@ from itertools import chain
 
 import cv2
 import numpy as np
+from msgspec.structs import replace
 
 from superad.method import ops
 from superad.method.terms.interface import Evidence, GoodFeatures, Shown
 from superad.method.terms.rebuilding import Rebuilding, RebuildingRecipe, stored_examples
-from superad.support.arrays import Floats, Shape, Tensor
-from superad.support.records import Count, NotNegative, Positive, Record, Share, require
+from superad.support.arrays import Floats, Ints, Shape, Tensor
+from superad.support.records import Count, NotNegative, Positive, Share, require
+
+_LEVEL_IMAGES = 24
 
 
 class ArrangementRecipe(RebuildingRecipe, frozen=True, tag="arrangement"):
@@ -28,6 +31,11 @@ class ArrangementRecipe(RebuildingRecipe, frozen=True, tag="arrangement"):
     """The map is this power of each cell's squared residual."""
     damping: NotNegative
     """A direction that light moves by the average amount counts 1 + damping times less."""
+    level_quantile: Share
+    level_power: NotNegative
+    """Play and light raise every cell, and a missing piece only a few. So if this quantile of an
+    image's cells is some times above that of good images, its residuals are divided by that factor
+    to this power."""
 
     def fit(self, good: GoodFeatures) -> "Arrangement":
         cells = self._cells(*next(good.examples(1)).framing.main.grid)
@@ -41,7 +49,14 @@ class ArrangementRecipe(RebuildingRecipe, frozen=True, tag="arrangement"):
         sources, pooled = zip(*((each.image, pool(each)) for each in shown), strict=True)
         mean = np.mean(pooled, axis=0)
         centred = _centred(np.stack(pooled), mean, damping).reshape(len(pooled), -1)
-        return Arrangement(self, 1.0, *stored_examples(centred, sources), cells, mean, damping)
+        term = Arrangement(self, 1.0, *stored_examples(centred, sources), cells, mean, damping)
+        as_shot = range(min(good.count, self.most_examples))
+        residuals = [
+            term.residual(centred[i], term.sources[[i]])
+            for i in as_shot[:: 1 + len(as_shot) // _LEVEL_IMAGES]
+        ]
+        levels = [ops.quantile(each.ravel(), self.level_quantile) for each in residuals]
+        return replace(term, level=float(np.quantile(levels, 0.75)) + 1e-12)
 
     def pool(self, features: Tensor, cells: Shape) -> Tensor:
         """From (layers, rows, columns, width) to (cells, layers * width / fold)."""
@@ -69,27 +84,14 @@ class ArrangementRecipe(RebuildingRecipe, frozen=True, tag="arrangement"):
         return max(1, round(rows / side)), max(1, round(columns / side))
 
 
-class Levelling(Record, frozen=True):
-    """Models of formats up to 3 lower an image's residuals if most of them have risen."""
-
-    quantile: Share
-    usual: Positive
-    """That quantile of a good image's residuals."""
-    power: NotNegative
-
-    def applied(self, residual: Tensor) -> Tensor:
-        xp = ops.namespace(residual)
-        level = ops.quantile(xp.reshape(residual, (-1,)), self.quantile)
-        return residual / xp.maximum(level / self.usual, 1.0) ** self.power
-
-
 class Arrangement(Rebuilding, frozen=True, tag="arrangement"):
     recipe: ArrangementRecipe
     cells: tuple[Count, Count]
     mean: Floats
     """(cells, channels): the mean of the good images' pooled features."""
     damping: Floats | None
-    levelling: Levelling | None = None
+    level: Positive = 1.0
+    """The `level_quantile` of the residuals of held-out good images."""
 
     @property
     def purpose(self) -> str:
@@ -104,14 +106,18 @@ class Arrangement(Rebuilding, frozen=True, tag="arrangement"):
         pooled = self.recipe.pool(evidence.features, self.cells)
         return ops.namespace(pooled).reshape(_centred(pooled, self.mean, self.damping), (-1,))
 
+    def residual(self, description: Tensor, held_out: Ints) -> Tensor:
+        """For each cell, the squared length of what is left over."""
+        xp = ops.namespace(description)
+        rest = xp.reshape(self.left_over(description, held_out), self.mean.shape)
+        rest = rest - xp.mean(rest, axis=0)  # A change that all cells share comes from the light.
+        return xp.reshape(xp.sum(rest * rest, axis=1), self.cells)
+
     def anomaly_map(self, evidence: Evidence) -> Tensor:
         xp, framing = ops.namespace(evidence.distance), evidence.framing
-        rest = self.left_over(self.describe(evidence), evidence.held_out)
-        rest = xp.reshape(rest, self.mean.shape)
-        rest = rest - xp.mean(rest, axis=0)  # A change that all cells share comes from the light.
-        residual = xp.reshape(xp.sum(rest * rest, axis=1), self.cells)
-        if self.levelling:
-            residual = self.levelling.applied(residual)
+        residual = self.residual(self.describe(evidence), evidence.held_out)
+        level = ops.quantile(xp.reshape(residual, (-1,)), self.recipe.level_quantile)
+        residual = residual / xp.maximum(level / self.level, 1.0) ** self.recipe.level_power
         return framing.padded(ops.resize(residual**self.recipe.power, framing.main.grid))
 
 
