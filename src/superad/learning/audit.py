@@ -41,7 +41,7 @@ class Audit(NamedTuple):
     """The images that set the threshold: all but the suspects and their twins."""
 
 
-def oddest_images(views: Views, built: BuiltBank, twins: Ints) -> Ints:
+def oddest_images(views: Views, twins: Ints, built: BuiltBank) -> Ints:
     """The share of the references that is left out, with their twins."""
     recipe, first, engine = views.recipe.audit, views.recipe.bank_term, views.engine
     distinct = np.unique(twins[list(built.unusual)])
@@ -64,11 +64,9 @@ def oddest_images(views: Views, built: BuiltBank, twins: Ints) -> Ints:
     return np.flatnonzero(np.isin(twins, oddest))
 
 
-def audit(
-    views: Views, held: HeldOut, odd: Ints, settings: Settings, progress: Progress | None
-) -> Audit:
+def audit(views: Views, held: HeldOut, settings: Settings, progress: Progress | None) -> Audit:
     """Score the good images without the odd ones, and leave out the suspects as well."""
-    everything = range(len(views))
+    everything, odd = range(len(views)), held.built.left_out
     held.measure(everything, odd, progress)
     suspects = _suspects(views, held) if settings.audit else {}
     left_out = odd

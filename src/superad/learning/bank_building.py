@@ -1,12 +1,13 @@
 """Which patches of the good images go into the bank, and in which metric."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
 
+from superad.engines.interface import Engine
 from superad.learning.views import GoodView, Variation, Views, spread
 from superad.method.bank import Bank
 from superad.method.references import ROTATIONS, choose_references
@@ -27,10 +28,20 @@ class BuiltBank(NamedTuple):
     """(entries, width): the entries' last layer as the network gave it, without the metric."""
     unusual: dict[int, Ints]
     """Each reference's patches that are farthest from the pilot bank, if the bank was drawn."""
+    varied: dict[Variation, list[int]]
+    """The images that were relit and moved."""
+    left_out: Ints
+    """The images that have no entries, because they may be defective."""
 
     def without(self, images: Ints) -> "BuiltBank":
+        if np.isin(images, self.left_out).all():
+            return self
         kept = ~np.isin(self.bank.source, images)
-        return BuiltBank(self.bank.only(kept), self.last_layer[kept], self.unusual)
+        varied = {kind: [x for x in own if x not in images] for kind, own in self.varied.items()}
+        left_out = np.union1d(self.left_out, images)
+        return BuiltBank(
+            self.bank.only(kept), self.last_layer[kept], self.unusual, varied, left_out
+        )
 
 
 def pick_references(views: Views, count: int | None) -> list[int]:
@@ -49,30 +60,47 @@ def varied_among(views: Views, references: list[int], variation: Variation) -> l
 
 
 def build_bank(
-    views: Views, references: list[int], settings: Settings, progress: Progress | None
+    views: Views,
+    references: list[int],
+    settings: Settings,
+    find_odd: Callable[[BuiltBank], Ints],
+    progress: Progress | None,
 ) -> BuiltBank:
-    def varied(variation: Variation) -> Iterator[GoodView]:
-        images = varied_among(views, references, variation)
-        steps = track(images, _STEPS[str(variation)], progress)
-        return (view for _, view in zip(steps, views.each(images, variation), strict=True))
-
-    sampling = views.recipe.sampling
+    """`find_odd` names the images to leave out, from a bank of all references."""
+    sampling, nobody = views.recipe.sampling, np.zeros(0, np.int64)
     turned = spread(references, sampling.turned_images) if sampling else references
     offered = _offered(views, references, turned if settings.rotate else [], progress)
     if sampling is None:
         bank = Bank.joined([_covered(view) for view in offered])
-        return BuiltBank(bank, bank.vectors[-1], {})
+        return BuiltBank(bank, bank.vectors[-1], {}, {"relit": [], "moved": []}, nobody)
+
+    def varied(images: list[int], variation: Variation) -> Iterator[GoodView]:
+        steps = track(images, _STEPS[str(variation)], progress)
+        return (view for _, view in zip(steps, views.each(images, variation), strict=True))
+
     sampler = _Sampler(views, references, sampling, settings.seed)
+    relit = varied_among(views, references, "relit")
     banks = sampler.draw(offered, sampling.entries)
-    banks += sampler.draw(varied("relit"), sampling.relit_entries)
-    banks += sampler.draw(varied("moved"), sampling.moved_entries)
-    bank = Bank.joined(banks)
-    last_layer = bank.vectors[-1].copy()
-    if (metric := sampler.metric()) is not None:
-        engine = views.engine
-        vectors = to_halves(engine.fetch(engine.transform(engine.place(bank.vectors), metric)))
-        bank = replace(bank, vectors=vectors, metric=metric)
-    return BuiltBank(bank, last_layer, sampler.unusual)
+    banks += sampler.draw(varied(relit, "relit"), sampling.relit_entries)
+    drawn, metric = Bank.joined(banks), sampler.metric()
+    bank = _with_metric(views.engine, drawn, metric)
+    built = BuiltBank(bank, drawn.vectors[-1].copy(), sampler.unusual, {"relit": relit}, nobody)
+    built = built.without(find_odd(built))
+    # Each motion goes in another direction, so none may be lost with an image that is left out.
+    moved = varied_among(views, [x for x in references if x not in built.left_out], "moved")
+    more = sampler.draw(varied(moved, "moved"), sampling.moved_entries)
+    return built._replace(
+        bank=Bank.joined([built.bank, *(_with_metric(views.engine, x, metric) for x in more)]),
+        last_layer=np.concatenate([built.last_layer, *(x.vectors[-1] for x in more)]),
+        varied=built.varied | {"moved": moved},
+    )
+
+
+def _with_metric(engine: Engine, bank: Bank, metric: Floats | None) -> Bank:
+    if metric is None:
+        return bank
+    vectors = to_halves(engine.fetch(engine.transform(engine.place(bank.vectors), metric)))
+    return replace(bank, vectors=vectors, metric=metric)
 
 
 def _offered(

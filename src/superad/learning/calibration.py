@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from superad.engines.interface import Vectors
 from superad.errors import EngineError
 from superad.inspection.measure import NOT_FINITE, Searcher, in_metric, landmark_presence, term_maps
-from superad.learning.bank_building import BuiltBank, varied_among
+from superad.learning.bank_building import BuiltBank
 from superad.learning.views import GoodView, Variation, Views, spread
 from superad.method.bank import Bank
 from superad.method.groups import Groups, find_groups
@@ -72,17 +72,15 @@ class TrustedFeatures:
 class HeldOut:
     """The bank and the terms without some of the good images, and their maps of all of them."""
 
-    def __init__(
-        self, views: Views, twins: Ints, settings: Settings, built: BuiltBank, references: list[int]
-    ) -> None:
+    def __init__(self, views: Views, twins: Ints, settings: Settings, built: BuiltBank) -> None:
         self._views, self.twins, self._settings = views, twins, settings
-        self._references, self.built = references, built
+        self.built = built
         entries = spread(range(len(built.bank)), views.recipe.frames.landmark_candidates)
         self.candidates = built.last_layer[entries]
         self.presence = np.zeros((len(views), len(self.candidates)), np.float32)
         self._maps: dict[int, Floats] = {}
         """For each image that could be held out, the terms' maps before their gains."""
-        self._varied_maps: dict[Variation, dict[int, Floats]] = {"relit": {}, "moved": {}}
+        self._varied_maps: dict[Variation, list[tuple[int, Floats]]] = {"relit": [], "moved": []}
         self.high: dict[int, HighPatches] = {}
         self.terms: tuple[AnyTerm, ...] = ()
         self.usual_distance = LARGEST_DISTANCE
@@ -114,12 +112,9 @@ class HeldOut:
                 self._find_groups()
 
     def floor_for_play(self) -> float:
-        """The threshold that moved and relit images need, if the good images vary too little."""
+        """The threshold that moved images need, if the good images vary too little."""
         play = self._views.recipe.play
-        if play is None or not self._varied_maps["moved"]:
-            return 0.0
-        needed = max(self._all_but_one(0, "moved"), self._all_but_one(0, "relit"))
-        return min(play.room * needed, play.highest_floor)
+        return min(play.room * self._all_but_one(0, "moved"), play.highest_floor) if play else 0.0
 
     def scores(self) -> dict[int, float]:
         return {image: float(self.result(image).score) for image in self._maps}
@@ -143,15 +138,9 @@ class HeldOut:
         return float(self.groups.gain_of(token)) if self.groups else 1.0
 
     def _trusted(self, left_out: Ints) -> TrustedFeatures:
-        def kept(images: Sequence[int]) -> list[int]:
-            return [image for image in images if image not in left_out]
-
-        views = self._views
-        distinct = {self.twins[image]: image for image in kept(range(len(views)))}
-        varied: dict[Variation, list[int]] = {
-            kind: kept(varied_among(views, self._references, kind)) for kind in ("relit", "moved")
-        }
-        return TrustedFeatures(views, list(distinct.values()), varied, self.built.bank)
+        kept = (image for image in range(len(self._views)) if image not in left_out)
+        distinct = list({self.twins[image]: image for image in kept}.values())
+        return TrustedFeatures(self._views, distinct, self.built.varied, self.built.bank)
 
     def _measure(self, view: GoodView) -> tuple[Floats, HighPatches | None] | None:
         """An image's held-out maps and highest patches. Two threads measure side by side."""
@@ -173,30 +162,34 @@ class HeldOut:
         return term_maps(self.terms, evidence), evidence
 
     def _measure_varied(self, good: TrustedFeatures, variation: Variation) -> None:
-        images = [image for image in dict.fromkeys(good.varied[variation]) if image in self._maps]
+        images = [image for image in good.varied[variation] if image in self._maps]
         held_out = ahead(self._held_out, self._views.each(images, variation), 2)
         pairs = zip(images, held_out, strict=True)
-        self._varied_maps[variation] = {image: maps for image, (maps, _) in pairs}
+        self._varied_maps[variation] = [(image, maps) for image, (maps, _) in pairs]
 
-    def _term_scores(self, place: int, maps: dict[int, Floats]) -> Floats:
-        """One term's score for each group of twins, highest first."""
-        score, framing = self.terms[place].recipe.score, self._views.framing
-        own = {i: score(x[place], framing(i)) * self.group_gain(i) for i, x in maps.items()}
+    def _term_score(self, place: int, image: int, maps: Floats) -> float:
+        score = self.terms[place].recipe.score(maps[place], self._views.framing(image))
+        return float(score) * self.group_gain(image)
+
+    def _term_scores(self, place: int) -> Floats:
+        """One term's score for each group of twins."""
+        own = {image: self._term_score(place, image, maps) for image, maps in self._maps.items()}
         return np.array([own[image] for image in self.highest_of_twins(own)], np.float32)
 
     def _own_threshold(self) -> float:
         """The first term's, at the usual rate. The gains do not depend on the rate asked for."""
-        scores = self._term_scores(0, self._maps)
+        scores = self._term_scores(0)
         return threshold_for(self._views.recipe.tail, scores, Settings.false_reject_rate)
 
     def _all_but_one(self, place: int, variation: Variation) -> float:
         """A term's second highest score on the varied images, or 0 if there is none."""
-        return float(self._term_scores(place, self._varied_maps[variation])[1:2].sum())
+        scores = sorted(self._term_score(place, *each) for each in self._varied_maps[variation])
+        return scores[-2] if len(scores) > 1 else 0.0
 
     def _limit(self, place: int) -> float:
         """A further term's. All but one of the images in other light must stay under it too."""
         recipe, term = self._views.recipe.scoring, self.terms[place]
-        own = self._term_scores(place, self._maps)
+        own = self._term_scores(place)
         if (tolerance := term.recipe.tolerance) is None:
             scale = max(quartile_scale(own), recipe.least_scale)
             limits = [beyond_quartile(own, scale, recipe.limit_rate)]

@@ -81,18 +81,19 @@ def fit_model(
         views = Views(good, recipe, camera, engine, store, progress)
         views.camera = camera = finish_locator(views)
         references = pick_references(views, settings.references)
-        built = build_bank(views, references, settings, progress)
         twins = _twins(views)
-        odd = oddest_images(views, built, twins)
-        held = HeldOut(views, twins, settings, built.without(odd), references)
-        found = audit(views, held, odd, settings, progress)
+        find_odd = partial(oddest_images, views, twins)
+        built = build_bank(views, references, settings, find_odd, progress)
+        held = HeldOut(views, twins, settings, built)
+        found = audit(views, held, settings, progress)
     good_set, threshold = _good_set(views, held, found), None
     if len(good_set.scores):
-        threshold = usual = threshold_for(recipe.tail, good_set.scores, settings.false_reject_rate)
-        if play_matters_at(settings.false_reject_rate):
-            threshold = max(usual, held.floor_for_play())
+        usual = threshold_for(recipe.tail, good_set.scores, settings.false_reject_rate)
+        floor = held.floor_for_play() if play_matters_at(settings.false_reject_rate) else 0.0
+        factor = max(1.0, floor / usual)
+        threshold = factor * usual
         oddest = shown_images(views, held, found, threshold)
-        good_set = replace(good_set, oddest=oddest, raised_for_play=threshold / usual)
+        good_set = replace(good_set, oddest=oddest, raised_for_play=factor)
     accepted = found.trusted if recipe.audit.left_out else list(range(len(views)))
     statistics = np.stack([views.traits[image].frame for image in accepted])
     bank, sources = _with_sources(views, held.built.bank, references)

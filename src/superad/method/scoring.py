@@ -24,6 +24,8 @@ class ScoringRecipe(Parameters, frozen=True):
     guard_levels: tuple[Share, Positive]
     """A diffuse map fades in at the first of these multiples of the threshold, and ends at the
     second."""
+    narrows_rim: bool
+    """Whether that map is narrowed at a located part's rim too, where it ends by itself."""
     rise_removed: Share
     """If a whole image lies above good ones, this share of the rise is taken off its map, so that
     a local defect still stands out. The score keeps all of it."""
@@ -83,7 +85,10 @@ def _diffuse_map(
     """A diffuse map would outshine the faint defects beside it. So it is
     narrowed by a patch all round, and shown only between two levels."""
     xp, (low, high) = ops.namespace(values), recipe.guard_levels
-    narrowed = framing.padded(-ops.box_max(-framing.main_grid(values), 3)) / threshold
+    grid = limiting = framing.main_grid(values)
+    if not recipe.narrows_rim:
+        limiting = xp.where(xp.asarray(framing.usual_part() < 0.5), xp.max(grid), grid)
+    narrowed = framing.padded(xp.minimum(grid, -ops.box_max(-limiting, 3))) / threshold
     fade = xp.clip(2 * (narrowed - low) / (high - low), 0.0, 1.0)
     return threshold * xp.minimum(narrowed * fade, high)
 

@@ -34,9 +34,9 @@ class PlayRecipe(Parameters, frozen=True):
     """The close-up of a moved part is also off by up to this many patches."""
     room: Positive
     highest_floor: NotNegative
-    """Some parts are so alike that their own scores say nothing about play or light. If their
-    threshold is below `highest_floor`, it may rise up to that, until it is `room` times the
-    scores of all but one of the moved and of the relit images."""
+    """Some parts are so alike that their own scores say nothing about play. If their
+    threshold is below `highest_floor`, it may rise up to that, until all but one of the moved
+    images pass with this factor of `room`."""
 
 
 def play_matters_at(false_reject_rate: float) -> bool:

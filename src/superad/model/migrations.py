@@ -68,6 +68,7 @@ def _from_format_3(stored: Json, tensors: Tensors) -> Json:
     _drop(recipe["play"], "accepted")
     _drop(recipe["scoring"], "matched_quantile", "guard_share")
     recipe["scoring"] |= {"limit_rate": 0.003, "least_scale": 0.06, "guard_room": 2.0}
+    recipe["scoring"]["narrows_rim"] = True
     sharpening = recipe["mask"]["sharpening"]
     recipe["mask"]["cells"] = sharpening.pop("cells") if sharpening else 1
     if recipe["tail"]:

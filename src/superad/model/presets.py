@@ -29,7 +29,7 @@ _STAIN = ColourRecipe(
     top_patches=3,
     top_share=0.0,
     edge_weight=1.0,
-    map_share=0.8,
+    map_share=0.7,
     tolerance=0.21,
     aspect="stain",
     box=5,
@@ -114,7 +114,7 @@ DEFAULT = Recipe(
         turned_images=16,
     ),
     lighting=LightingRecipe(images=24, exposure=0.4, unevenness=0.13, glare=0.15, most_glare=0.4),
-    play=PlayRecipe(images=24, shift=0.05, degrees=5.0, slip=0.3, room=1.25, highest_floor=0.13),
+    play=PlayRecipe(images=24, shift=0.05, degrees=5.0, slip=0.3, room=1.15, highest_floor=0.13),
     foreground=ForegroundRecipe(projection_above=1.0, kernel=3),
     terms=(
         BankDistanceRecipe(
@@ -166,6 +166,7 @@ DEFAULT = Recipe(
         least_scale=0.06,
         guard_room=2.0,
         guard_levels=(0.9, 1.12),
+        narrows_rim=False,
         rise_removed=0.8,
     ),
     frames=FrameRecipe(
