@@ -30,11 +30,12 @@ def relearned(model: Model) -> tuple[Model, dict[Lesson, float]]:
         left_out = [good.names.index(name) for name in good.lookalikes]
         images = [image for image in range(len(good.high)) if image not in left_out]
         taught = [each.high for each in model.lessons if each.label == "good" and each.high]
+        bank_scores = [each.values[: recipe.top_patches].mean() for each in good.high]
         term, outputs = fit_known_defects(
             recipe,
             [*(good.high[image] for image in images), *taught[-recipe.good_images // 2 :]],
             [(each.examples, each.example_kinds) for each in defects if each.examples],
-            float(np.median(good.fitted_scores)) + 1e-9,
+            float(np.median(bank_scores)) + 1e-9,
         )
         for image, own in zip(images, outputs, strict=False):
             if image < len(scores):

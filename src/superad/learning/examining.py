@@ -14,7 +14,7 @@ from superad.method.terms.interface import Evidence
 from superad.model.learned import Label, Lesson, Picture
 from superad.prediction import Reason
 
-# Within a mask, patches below this share of the highest are taken to show little of the defect.
+# Patches below this share of a defect's highest are taken to show little of it.
 _WEAKEST = 0.6
 
 
@@ -82,16 +82,19 @@ def with_examples(scorer: Scorer, lesson: Lesson, seen: Examined) -> Lesson:
     if zones := scorer.model.zones:
         values = values * (zones.patch_gains(framing) > 0)
     high = np.argsort(-values)[: recipe.looked_at]
+
+    def strong(patches: list[int]) -> list[int]:
+        return [patch for patch in patches if values[patch] >= _WEAKEST * values[patches[0]]]
+
     kinds: dict[int, str | None] = {}
     for outline in (each for each in lesson.outlines if each.mask):
         mask = read_mask(bytes(outline.mask or b""))
         boxes = zip(high.tolist(), map(framing.box_of, high), strict=True)
         within = [patch for patch, (x0, y0, x1, y1) in boxes if mask[y0:y1, x0:x1].any()]
-        strong = [patch for patch in within if values[patch] >= _WEAKEST * values[within[0]]]
-        kinds |= dict.fromkeys(strong[: recipe.marked_patches], outline.kind)
+        kinds |= dict.fromkeys(strong(within)[: recipe.marked_patches], outline.kind)
     if not any(each.mask for each in lesson.outlines):
         kind = lesson.outlines[0].kind if len(lesson.outlines) == 1 else None
-        kinds = dict.fromkeys(high[: recipe.unmarked_patches].tolist(), kind)
+        kinds = dict.fromkeys(strong(high.tolist())[: recipe.unmarked_patches], kind)
     if not (patches := sorted(kinds, key=lambda patch: -values[patch])):
         return replace(lesson, examples=None, example_kinds=())
     examples = recipe.high_patches(seen.evidence, np.array(patches))

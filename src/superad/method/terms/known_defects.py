@@ -53,7 +53,7 @@ class KnownDefectsRecipe(TermRecipe, frozen=True, tag="known"):
     """The kernel is exp(-sharpness * cosine distance)."""
     ridge: Positive
     strength: Positive
-    """An output of 1 adds this many times the usual score of a good image."""
+    """An output of 1 adds this many times the bank's usual score of a good image."""
     lookalike_below: Share
     """A good image holds a taught defect too, if its highest patches are at most this share as far
     from that defect's image as from the bank."""
