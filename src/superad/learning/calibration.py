@@ -213,7 +213,9 @@ class HeldOut:
         self.usual_distance = float(np.median(medians))
 
     def _find_groups(self) -> None:
-        views, scores = self._views, self.scores()
+        """They are told by the first term, since the others' gains still follow both products."""
+        views = self._views
+        scores = {image: self._term_score(0, image, maps) for image, maps in self._maps.items()}
         assert views.recipe.groups
         tokens = np.stack([views.traits[image].class_token for image in scores])
         own = np.array(list(scores.values()), np.float32)
