@@ -33,8 +33,6 @@ _FRAME_FAULTS = {"no_part": "no part", "exposure": "a wrong exposure", "focus": 
 
 
 class Audit(NamedTuple):
-    left_out: Ints
-    """The images that were not learned from."""
     suspects: dict[int, str]
     """The images that look defective. Each has its frame's fault in words, or no words."""
     trusted: list[int]
@@ -69,7 +67,6 @@ def audit(views: Views, held: HeldOut, settings: Settings, progress: Progress | 
     everything, odd = range(len(views)), held.built.left_out
     held.measure(everything, odd, progress)
     suspects = _suspects(views, held) if settings.audit else {}
-    left_out = odd
     if views.recipe.audit.left_out and not set(suspects) <= set(odd):
         left_out = np.union1d(odd, _with_twins(held, suspects))
         if np.isin(held.built.bank.source, left_out).all():
@@ -81,7 +78,7 @@ def audit(views: Views, held: HeldOut, settings: Settings, progress: Progress | 
         held.measure(left_out.tolist(), left_out, progress)
         suspects |= {i: why for i, why in _suspects(views, held).items() if i in left_out}
     trusted = np.setdiff1d(everything, _with_twins(held, suspects))
-    return Audit(left_out, suspects, trusted.tolist())
+    return Audit(suspects, trusted.tolist())
 
 
 def shown_images(
@@ -115,7 +112,7 @@ def shown_images(
             plain=plain,
             heated=heated,
             is_suspect=image in found.suspects,
-            left_out=image in found.left_out,
+            left_out=image in held.built.left_out,
         )
 
     return tuple(shown(place, image) for place, image in enumerate(images))

@@ -91,7 +91,7 @@ class HeldOut:
         views, recipe, is_first = self._views, self._views.recipe, not self.terms
         self.built = self.built.without(left_out)
         self._searcher = Searcher(views.engine, self.built.bank, recipe, self._settings)
-        good = self._trusted(left_out)
+        good = self._trusted()
         # A second call measures only a few images again, so it must keep the same terms.
         suited = [x.recipe for x in self.terms] or [x for x in recipe.terms if x.suits(good)]
         self.terms = tuple(cast(AnyTerm, each.fit(good)) for each in suited)
@@ -137,8 +137,8 @@ class HeldOut:
         token = self._views.traits[image].class_token
         return float(self.groups.gain_of(token)) if self.groups else 1.0
 
-    def _trusted(self, left_out: Ints) -> TrustedFeatures:
-        kept = (image for image in range(len(self._views)) if image not in left_out)
+    def _trusted(self) -> TrustedFeatures:
+        kept = (image for image in range(len(self._views)) if image not in self.built.left_out)
         distinct = list({self.twins[image]: image for image in kept}.values())
         return TrustedFeatures(self._views, distinct, self.built.varied, self.built.bank)
 

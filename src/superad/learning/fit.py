@@ -157,7 +157,7 @@ def _good_set(views: Views, held: HeldOut, found: Audit) -> GoodSet:
             for label in labels[sizes > 1]
         ),
         names=tuple(map(views.name, highest)),
-        left_out=len(found.left_out),
+        left_out=len(held.built.left_out),
         notes=tuple(views.good.notes),
     )
 
