@@ -215,7 +215,7 @@ def test_a_scratched_good_image_is_named_and_teaches_nothing(
 
 def test_a_wide_spread_does_not_hide_a_suspect():
     scores = np.array([5, 6, 6, 6, 7, 7, 8, 8, 8, 10, 10, 13, 30], np.float32)
-    assert 13 < DEFAULT.tail.reach(scores, DEFAULT.audit.suspect_rate) < 30
+    assert 13 < DEFAULT.audit.suspect_bar(scores) < 30
 
 
 def test_a_black_frame_among_the_good_does_not_make_black_frames_good(detector, good_files):

@@ -20,7 +20,6 @@ from superad.method.frames import unusual_frames
 from superad.method.oddness import distances_to_median_group
 from superad.method.regions import find_blobs
 from superad.model.learned import OddImage
-from superad.model.presets import QUARTILE_TAIL
 from superad.settings import Settings
 from superad.support.arrays import Ints
 from superad.support.progress import Progress
@@ -124,8 +123,7 @@ def _suspects(views: Views, held: HeldOut) -> dict[int, str]:
     distinct = np.array([scores[image] for image in held.highest_of_twins(scores)], np.float32)
     if len(distinct) < recipe.fewest_images:
         return {}
-    # Whatever places the threshold, only the quartiles can be trusted to find suspects.
-    bar = QUARTILE_TAIL.reach(distinct, recipe.suspect_rate)
+    bar = recipe.suspect_bar(distinct)
     found = {image: "" for image, score in scores.items() if score > bar}
     if not held.groups:  # With several products, each would look like a faulty frame of another.
         frames = np.stack([views.traits[image].frame for image in range(len(views))])

@@ -7,7 +7,7 @@ distance to the median of several groups of images can: most groups lack it.
 import numpy as np
 
 from superad.support.arrays import Floats, Ints
-from superad.support.records import Count, Parameters, Share
+from superad.support.records import Count, Parameters, Positive, Share
 
 
 class AuditRecipe(Parameters, frozen=True):
@@ -20,8 +20,11 @@ class AuditRecipe(Parameters, frozen=True):
     """An image's oddness is measured on this many patches: those farthest from the pilot bank."""
     fewest_images: Count
     """Fewer distinct images than this do not show what is usual."""
-    suspect_rate: Share
-    """An image is a suspect if its held-out score is as rare as this among good ones."""
+    suspect_above: Positive
+    """An image is a suspect if it scores this many times the good images' upper quartile."""
+
+    def suspect_bar(self, scores: Floats) -> float:
+        return self.suspect_above * float(np.quantile(scores, 0.75))
 
 
 def distances_to_median_group(similarities: Floats, groups: Ints) -> Floats:

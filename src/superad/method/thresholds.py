@@ -34,14 +34,10 @@ class QuartileTail(TailRecipe, frozen=True, tag="quartiles"):
     them reach is normal for the product."""
 
     def limit(self, scores: Floats, rate: float) -> float:
-        common = np.quantile(scores, 1 - self.most_defective - rate, method="lower")
-        return max(self.reach(scores, rate), float(common))
-
-    def reach(self, scores: Floats, rate: float) -> float:
-        """The limit by the quartiles alone."""
         trust = len(scores) / (len(scores) + self.prior_images)
         scale = trust * quartile_scale(scores) + (1 - trust) * self.usual_scale
-        return beyond_quartile(scores, scale, rate)
+        common = np.quantile(scores, 1 - self.most_defective - rate, method="lower")
+        return max(beyond_quartile(scores, scale, rate), float(common))
 
 
 class TopTail(TailRecipe, frozen=True, tag="top"):

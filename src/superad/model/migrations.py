@@ -62,7 +62,7 @@ def _from_format_3(stored: Json, tensors: Tensors) -> Json:
         "groups": 16,
         "patches": 48,
         "fewest_images": 6,
-        "suspect_rate": 0.001,
+        "suspect_above": 1.75,
     }
     _drop(recipe["sampling"], "largest_share")
     _drop(recipe["play"], "accepted")

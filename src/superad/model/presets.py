@@ -40,10 +40,6 @@ _STAIN = ColourRecipe(
     lighter_share=0.6,
 )
 
-# Real tails are longer than their quartiles say, and the quartiles of a small set say little.
-QUARTILE_TAIL = QuartileTail(
-    usual_scale=0.1, prior_images=150.0, highest_rate=0.08, most_defective=0.08
-)
 TOP_TAIL = TopTail(usual_scale=0.08, prior_images=12.0, highest_rate=0.08, top_share=0.1)
 
 DEFAULT = Recipe(
@@ -211,9 +207,10 @@ DEFAULT = Recipe(
         groups=16,
         patches=48,
         fewest_images=6,
-        suspect_rate=0.001,
+        suspect_above=1.75,
     ),
-    tail=QUARTILE_TAIL,
+    # Real tails are longer than their quartiles say, and the quartiles of a small set say little.
+    tail=QuartileTail(usual_scale=0.1, prior_images=150.0, highest_rate=0.08, most_defective=0.08),
     lessons=LessonRecipe(
         most_entries=16_384, target=0.8, first_round=8, defect_margin=0.95, most_rejected=0.0
     ),
