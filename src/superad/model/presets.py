@@ -144,7 +144,7 @@ DEFAULT = Recipe(
             top_share=0.0,
             edge_weight=1.0,
             map_share=0.7,
-            tolerance=None,
+            tolerance=0.0,
             fewest_examples=8,
             most_examples=96,
             ridge=0.3,
@@ -158,7 +158,7 @@ DEFAULT = Recipe(
         replace(_STAIN, aspect="shade", top_share=0.12, tolerance=0.28),
     ),
     scoring=ScoringRecipe(
-        limit_rate=0.003,
+        limit_rate=0.005,
         least_scale=0.06,
         guard_room=2.0,
         guard_levels=(0.9, 1.12),
@@ -210,7 +210,9 @@ DEFAULT = Recipe(
         suspect_above=1.75,
     ),
     # Real tails are longer than their quartiles say, and the quartiles of a small set say little.
-    tail=QuartileTail(usual_scale=0.1, prior_images=150.0, highest_rate=0.08, most_defective=0.08),
+    tail=QuartileTail(
+        usual_scale=0.105, prior_images=150.0, highest_rate=0.08, most_defective=0.08
+    ),
     lessons=LessonRecipe(
         most_entries=16_384, target=0.8, first_round=8, defect_margin=0.95, most_rejected=0.0
     ),

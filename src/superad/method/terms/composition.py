@@ -65,10 +65,6 @@ class Composition(Rebuilding, frozen=True, tag="composition"):
     def purpose(self) -> str:
         return "too much or too little of something"
 
-    @property
-    def is_diffuse(self) -> bool:
-        return True
-
     def __post_init__(self) -> None:
         require(self.mean.shape == self.centres.shape[:1], "Expected a mean for each kind")
         shape = (len(self.sources), len(self.mean))
