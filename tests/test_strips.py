@@ -1,5 +1,6 @@
 """Strips from a line-scan camera, which have one width and any length."""
 
+import cv2
 import numpy as np
 import pytest
 from msgspec.structs import replace
@@ -8,6 +9,7 @@ from support import marked, weave
 from superad import Detector, ImageError
 from superad.export.exporting import export_onnx, start_session
 from superad.method.geometry import Geometry
+from superad.method.strips import share_a_layout
 from superad.method.zones import Zones
 from superad.model.presets import DEFAULT
 from superad.settings import Settings
@@ -74,7 +76,7 @@ def test_another_width_or_too_many_patches_is_still_refused(cloth, is_upright):
         cloth.predict(endless)
 
 
-def test_what_is_tied_to_places_fixes_the_length_and_is_named(cloth, is_upright, monkeypatch):
+def test_what_is_tied_to_places_fixes_the_length_and_is_named(cloth, is_upright):
     def assert_refused(cause, **changes):
         detector = Detector(replace(cloth.model, **changes), cloth.engine, cloth.runtime)
         assert detector.read(strip(24, 420, is_upright)).size
@@ -83,8 +85,33 @@ def test_what_is_tied_to_places_fixes_the_length_and_is_named(cloth, is_upright,
 
     assert_refused("it has a region of interest", roi=np.ones((4, 4), bool))
     assert_refused("it has zones", zones=Zones((), 1.0, None, None))
-    monkeypatch.setattr(type(cloth.model.terms[0]), "needs_fitted_size", True)
-    assert_refused("its bank term compares whole images")
+
+
+def connector(seed, play=2, missing=None):
+    """Fourteen pins in a row, on a body that is four times as long as the frame is high."""
+    image = np.full((112, 456, 3), 200, np.uint8)
+    cv2.rectangle(image, (10, 26), (446, 86), (40, 40, 40), -1)
+    for pin in set(range(14)) - {missing}:
+        cv2.circle(image, (33 + 30 * pin, 56), 8, (210, 180, 90), -1, cv2.LINE_AA)
+    random = np.random.default_rng(seed)
+    shift = np.float32([[1, 0, random.uniform(-play, play)], [0, 1, random.uniform(-2, 2)]])
+    image = cv2.warpAffine(image, shift, (456, 112), borderMode=cv2.BORDER_REPLICATE)
+    return (image + random.normal(0, 2, image.shape)).clip(0, 255).astype(np.uint8)
+
+
+def test_a_long_part_is_no_strip_so_it_needs_all_its_pins_and_its_length():
+    fitted = Detector.fit([connector(seed) for seed in range(16)], short_side=112)
+    assert fitted.predict(connector(20)).passed
+    assert [fitted.predict(connector(21, missing=pin)).reason for pin in (4, 7)] == ["defect"] * 2
+    with pytest.raises(ImageError, match="but the good images are"):
+        fitted.predict(connector(22)[:, :200])
+
+
+def test_a_layout_is_seen_despite_play_and_none_in_cloth_under_uneven_light():
+    assert share_a_layout([connector(seed, play=22) for seed in range(8)], 1)
+    assert share_a_layout([connector(seed).swapaxes(0, 1) for seed in range(2)], 0)
+    lamp = np.linspace(0.5, 1, 420)[:, None, None]
+    assert not share_a_layout([(lamp * strip(seed, 420)).astype(np.uint8) for seed in range(8)], 0)
 
 
 @pytest.mark.parametrize(

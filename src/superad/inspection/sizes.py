@@ -29,9 +29,4 @@ def _why_length_is_fixed(model: Model) -> str | None:
         return "it has a region of interest"
     if model.zones:
         return "it has zones"
-    if model.locator:
-        return "it locates a part in the frame"
-    for term in model.terms:
-        if term.needs_fitted_size:
-            return f"its {term.name} term compares whole images"
     return None

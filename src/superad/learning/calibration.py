@@ -46,7 +46,7 @@ class TrustedFeatures:
 
     @property
     def are_strips(self) -> bool:
-        return self.views.camera.geometry.takes_any_length
+        return self.views.camera.geometry.length_axis is not None
 
     def examples(self, most: int) -> Iterator[Shown]:
         return self._shown(spread(self.distinct, most), None)

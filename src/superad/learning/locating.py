@@ -22,6 +22,7 @@ from superad.method.locating.fitting import fit_locator
 from superad.method.locating.locator import Locator, LocatorRecipe
 from superad.method.locating.silhouettes import NoSinglePart, Overview, PartFillsFrame, part_patches
 from superad.method.regions import fill_closed
+from superad.method.strips import share_a_layout
 from superad.method.variation import PlayRecipe, motion, moved
 from superad.model.recipe import Recipe
 from superad.settings import Settings
@@ -30,6 +31,7 @@ from superad.support.prefetch import ahead
 from superad.support.progress import Progress, track
 
 SILHOUETTES = 48
+LAYOUT_IMAGES = 8
 
 
 def plan_camera(
@@ -46,10 +48,10 @@ def plan_camera(
     geometry = Geometry.plan(good.shapes, recipe.scale, settings, backbone.patch_size)
     for shape, image in zip(good.shapes, good.images, strict=True):
         geometry.zoomed(zoom).layout(shape, image.name)  # Refuses one that is too large at once.
-    whole, is_free = (
-        Camera(geometry, roi, None, None),
-        not (settings.short_side or settings.smallest_defect),
-    )
+    if _is_one_long_part(good, geometry):
+        geometry = replace(geometry, length_axis=None)
+    whole = Camera(geometry, roi, None, None)
+    is_free = not (settings.short_side or settings.smallest_defect)
     if (own := recipe.locator) is None:
         return dataclasses.replace(whole, geometry=geometry.zoomed(zoom)), None
     try:
@@ -60,6 +62,7 @@ def plan_camera(
             coarser = Geometry.plan(good.shapes, fewer, settings, geometry.patch_size)
             geometry = replace(geometry, scale=coarser.scale)
         return dataclasses.replace(whole, geometry=geometry.zoomed(zoom)), str(reason)
+    geometry = replace(geometry, length_axis=None)
     if is_free:
         geometry = replace(geometry, scale=_closeup_scale(geometry, locator))
     camera = Camera(geometry.zoomed(zoom), roi, None, locator)
@@ -69,6 +72,13 @@ def plan_camera(
         images = map(good.read, spread(range(len(good)), own.merging_images))
         locator = replace(locator, background=_background(camera, engine(), images))
     return dataclasses.replace(camera, locator=locator), None
+
+
+def _is_one_long_part(good: GoodImages, geometry: Geometry) -> bool:
+    if geometry.length_axis is None or not geometry.has_one_size:
+        return False
+    images = map(good.read, spread(range(len(good)), LAYOUT_IMAGES))
+    return share_a_layout(images, geometry.length_axis)
 
 
 def _locator(

@@ -4,6 +4,7 @@ import dataclasses
 import math
 from collections import Counter
 from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
 from msgspec.structs import replace
@@ -11,7 +12,7 @@ from msgspec.structs import replace
 from superad.errors import ImageError
 from superad.method.layout import Layout, Tiling, plan_layout
 from superad.settings import Settings
-from superad.support.arrays import Mask, Shape
+from superad.support.arrays import Doubles, Mask, Shape
 from superad.support.records import Count, Parameters, Positive, Record, require
 
 STRIP_ASPECT = 4
@@ -53,6 +54,8 @@ class Geometry(Record, frozen=True):
     """The commonest size among the good images."""
     smallest: tuple[Count, Count]
     largest: tuple[Count, Count]
+    length_axis: Literal[0, 1] | None = None
+    """The axis along which the good images run, if they are strips of any length."""
 
     def __post_init__(self) -> None:
         require(self.scale or self.short_side, "Expected a scale or a short side")
@@ -79,7 +82,8 @@ class Geometry(Record, frozen=True):
             scale = min(max(scale, recipe.scales[0]), recipe.scales[1])
         usual = Counter(shapes).most_common(1)[0][0]
         smallest, largest = (tuple(each.tolist()) for each in (sizes.min(0), sizes.max(0)))
-        return cls(recipe, scale, settings.short_side, patch_size, usual, smallest, largest)
+        axis = _length_axis(recipe, usual, sizes.max(0) / sizes.min(0))
+        return cls(recipe, scale, settings.short_side, patch_size, usual, smallest, largest, axis)
 
     def zoomed(self, zoom: float) -> "Geometry":
         return self if zoom == 1 else replace(self, scale=zoom * self.scale_of(self.usual))
@@ -99,7 +103,7 @@ class Geometry(Record, frozen=True):
         if not self._has_new_length(shape):
             return layout
         # A patch's features depend on how much lies around it, so the tiles are those of the fit.
-        is_upright = self._length_axis() == 0
+        is_upright = self.length_axis == 0
         fitted = (self.usual[0], shape[1]) if is_upright else (shape[0], self.usual[1])
         rows, columns = self.layout(fitted).tile
         least = 2 * layout.overlap  # Shorter tiles would hardly get along the strip.
@@ -113,13 +117,12 @@ class Geometry(Record, frozen=True):
         return f"is {_size(shape)}, but the good images are {self.describe()}"
 
     @property
-    def takes_any_length(self) -> bool:
-        """Whether the good images are strips."""
-        return self._length_axis() is not None
+    def has_one_size(self) -> bool:
+        return bool(np.divide(self.largest, self.smallest).max() <= self.recipe.size_slack)
 
     def is_strip(self, shape: Shape) -> bool:
         """Whether the good images are strips, and this is one of their width and any length."""
-        axis = self._length_axis()
+        axis = self.length_axis
         return axis is not None and bool(self._sides_near_fitted(shape)[1 - axis])
 
     def is_short_strip(self, shape: Shape) -> bool:
@@ -128,18 +131,6 @@ class Geometry(Record, frozen=True):
 
     def _has_new_length(self, shape: Shape) -> bool:
         return self.is_strip(shape) and not self._sides_near_fitted(shape).all()
-
-    def _length_axis(self) -> int | None:
-        """The axis along which the good images run, if they are strips."""
-        if self.recipe.takes_any_size:  # It has its own way with other sizes.
-            return None
-        variety = np.divide(self.largest, self.smallest)
-        # A line-scan camera fixes one side and leaves the other free, which may be the shorter.
-        if variety.min() == 1 and variety.max() > self.recipe.size_slack:
-            return int(variety.argmax())
-        if max(self.usual) >= STRIP_ASPECT * min(self.usual):
-            return int(np.argmax(self.usual))
-        return None
 
     def _sides_near_fitted(self, shape: Shape) -> Mask:
         variety = np.sqrt(np.divide(self.largest, self.smallest))
@@ -155,6 +146,18 @@ class Geometry(Record, frozen=True):
     def smallest_defect(self) -> float:
         """The width of the smallest defect that is reliably seen, in the image's own pixels."""
         return self.recipe.defect_in_patches * self.patch_size / self.scale_of(self.usual)
+
+
+def _length_axis(recipe: ScaleRecipe, usual: Shape, variety: Doubles) -> Literal[0, 1] | None:
+    """`variety` is how many times longer each side is in one good image than in another."""
+    if recipe.takes_any_size:  # It has its own way with other sizes.
+        return None
+    # A line-scan camera fixes one side and leaves the other free, which may be the shorter.
+    if variety.min() == 1 and variety.max() > recipe.size_slack:
+        return 0 if variety[0] > 1 else 1
+    if max(usual) >= STRIP_ASPECT * min(usual):
+        return 0 if usual[0] > usual[1] else 1
+    return None
 
 
 def _size(shape: Shape) -> str:

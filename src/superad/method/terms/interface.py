@@ -160,11 +160,6 @@ class Term(Record, frozen=True, tag_field="term"):
         raise NotImplementedError
 
     @property
-    def needs_fitted_size(self) -> bool:
-        """Whether it compares whole images, so that a strip of another length would mislead it."""
-        return False
-
-    @property
     def is_diffuse(self) -> bool:
         """Whether its map is too wide to outline a defect, and is shown only if the term fails."""
         return self.recipe.tolerance is not None

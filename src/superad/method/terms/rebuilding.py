@@ -42,10 +42,6 @@ class Rebuilding(Term, frozen=True):
     length: Positive
     """The examples' mean squared length."""
 
-    @property
-    def needs_fitted_size(self) -> bool:
-        return True
-
     def describe(self, evidence: Evidence) -> Tensor:
         """The image's vector, less the mean of the good images' vectors."""
         raise NotImplementedError
