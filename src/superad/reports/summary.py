@@ -4,6 +4,7 @@ import math
 
 from superad.inspection.measure import camera_of
 from superad.method.thresholds import promised_rate
+from superad.method.variation import play_matters_at
 from superad.model.learned import Lesson, Model
 
 NAMES_SHOWN = 10
@@ -91,7 +92,7 @@ def promise(model: Model) -> str:
         f"{start} Expect it to reject about {100 * expected_rejects(model):.2g}% of good parts "
         "like these."
     )
-    if good.raised_for_play > 1.05:
+    if good.raised_for_play > 1.05 and play_matters_at(asked):
         text += f" It was raised {good.raised_for_play:.2g} times, so that ordinary play passes."
     if (least := promised_rate(len(scores), asked)) > asked:
         text += (
