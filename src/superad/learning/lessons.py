@@ -26,7 +26,7 @@ class Teaching:
         if scorer.model.threshold is None:
             raise LessonError("The model has no threshold to teach. Fit it on more than one image.")
         self.scorer, self._progress = scorer, progress
-        self._lookalikes = scorer.model.good_set.lookalikes
+        self._lookalikes_changed = False
         self.left_out: list[str] = []
         """Why each lesson that was not taught was not."""
         self.doubts: list[str] = []
@@ -90,7 +90,7 @@ class Teaching:
     def replay(self, subject: str, everything: bool = False) -> None:
         """Make sure that every lesson holds. Only those in doubt go through the network."""
         # What is remembered of the lessons holds only for the bank that they were checked with.
-        everything |= self.model.good_set.lookalikes != self._lookalikes
+        everything |= self._lookalikes_changed
         lessons = []
         for lesson in track(self.model.lessons, "Checking the lessons", self._progress):
             if not everything and (score := self._sure_score(lesson)) is not None:
@@ -103,6 +103,7 @@ class Teaching:
         self.become(replace(self.model, lessons=tuple(lessons)))
 
     def become(self, model: Model) -> None:
+        self._lookalikes_changed |= model.good_set.lookalikes != self.model.good_set.lookalikes
         self.scorer = Scorer(model, self.scorer.engine, self.scorer.searcher)
 
     @property
