@@ -1,9 +1,12 @@
 """Too many or too few pieces fail, wherever they lie."""
 
+import dataclasses
+
 import cv2
 import numpy as np
 import pytest
 from msgspec.structs import replace
+from support import marked
 
 from superad import Detector
 from superad.method.terms.composition import Composition
@@ -38,3 +41,16 @@ def test_wrong_amounts_of_good_pieces_fail_and_only_by_that_term(counting, piece
     trays = [tray(seed, **pieces) for seed in range(200, 205)]
     assert [counting.predict(each).reason for each in trays] == ["defect"] * 5
     assert sum(without.predict(each).passed for each in trays) >= 3
+
+
+@pytest.mark.parametrize("pieces", [{"nuts": 1, "caps": 5}, {"nuts": 1}])
+def test_a_least_area_excuses_a_speck_but_no_wrong_amount(counting, pieces):
+    settings = dataclasses.replace(counting.model.settings, min_area=20_000)
+    lenient = Detector(
+        replace(counting.model, settings=settings), counting.engine, counting.runtime
+    )
+    trays = [tray(seed, **pieces) for seed in range(200, 205)]
+    assert [lenient.predict(each).reason for each in trays] == ["defect"] * 5
+    specked = marked(tray(100), 112, 78, 4, (250, 250, 0))
+    assert not counting.predict(specked).passed
+    assert lenient.predict(specked).passed

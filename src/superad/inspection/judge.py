@@ -193,7 +193,7 @@ def _defect_mask(drawing: Drawing, threshold: float) -> Mask:
     """
     model, framing, measurement = drawing.model, drawing.framing, drawing.measurement
     mask = _shaped(drawing, threshold)
-    if not model.has_min_area:
+    if not model.has_min_area or _fails_as_a_whole(drawing, threshold):
         return mask
 
     def smallest(region: Mask, box: Box) -> float:
@@ -216,6 +216,14 @@ def _defect_mask(drawing: Drawing, threshold: float) -> Mask:
         drawing = Drawing(model, drawing.shape, again)
         mask = _shaped(drawing, threshold)
     return large
+
+
+def _fails_as_a_whole(drawing: Drawing, threshold: float) -> bool:
+    """Whether the terms whose findings have no size, such as a wrong amount, fail the part."""
+    model = drawing.model
+    counted = np.array([not term.has_area for term in model.terms], np.float32)
+    maps = drawing.measurement.term_maps * counted[:, None]
+    return bool(exceeds(model.combine(maps, drawing.framing).score, threshold))
 
 
 def _shaped(drawing: Drawing, threshold: float) -> Mask:

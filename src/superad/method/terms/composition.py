@@ -65,6 +65,10 @@ class Composition(Rebuilding, frozen=True, tag="composition"):
     def purpose(self) -> str:
         return "too much or too little of something"
 
+    @property
+    def has_area(self) -> bool:
+        return False
+
     def __post_init__(self) -> None:
         require(self.mean.shape == self.centres.shape[:1], "Expected a mean for each kind")
         shape = (len(self.sources), len(self.mean))

@@ -164,6 +164,11 @@ class Term(Record, frozen=True, tag_field="term"):
         """Whether its map is too wide to outline a defect, and is shown only if the term fails."""
         return self.recipe.tolerance is not None
 
+    @property
+    def has_area(self) -> bool:
+        """Whether its map shows how large a defect is. If not, no least area excuses the defect."""
+        return True
+
     def anomaly_map(self, evidence: Evidence) -> Tensor:
         """A value for each patch, before the gain and the patches' weights."""
         raise NotImplementedError
