@@ -12,6 +12,7 @@ from superad.method.geometry import Geometry
 from superad.method.strips import share_a_layout
 from superad.method.zones import Zones
 from superad.model.presets import DEFAULT
+from superad.reports.summary import describe
 from superad.settings import Settings
 
 WIDTH = 84
@@ -94,17 +95,25 @@ def connector(seed, play=2, missing=None):
     for pin in set(range(14)) - {missing}:
         cv2.circle(image, (33 + 30 * pin, 56), 8, (210, 180, 90), -1, cv2.LINE_AA)
     random = np.random.default_rng(seed)
-    shift = np.float32([[1, 0, random.uniform(-play, play)], [0, 1, random.uniform(-2, 2)]])
+    shift = np.float32([[1, 0, random.uniform(-play, play)], [0, 1, random.uniform(-play, play)]])
     image = cv2.warpAffine(image, shift, (456, 112), borderMode=cv2.BORDER_REPLICATE)
     return (image + random.normal(0, 2, image.shape)).clip(0, 255).astype(np.uint8)
 
 
-def test_a_long_part_is_no_strip_so_it_needs_all_its_pins_and_its_length():
+@pytest.mark.parametrize("is_upright", [True], indirect=True)
+def test_a_long_part_is_no_strip_so_it_needs_all_its_pins_and_its_length(cloth):
     fitted = Detector.fit([connector(seed) for seed in range(16)], short_side=112)
+    assert ["strips" in " ".join(describe(x.model)) for x in (fitted, cloth)] == [False, True]
     assert fitted.predict(connector(20)).passed
     assert [fitted.predict(connector(21, missing=pin)).reason for pin in (4, 7)] == ["defect"] * 2
     with pytest.raises(ImageError, match="but the good images are"):
         fitted.predict(connector(22)[:, :200])
+
+
+def test_cropped_images_do_not_turn_a_long_part_into_a_strip():
+    images = [connector(seed)[:, : 380 if seed < 2 else None] for seed in range(5)]
+    with pytest.raises(ImageError, match="but the good images are"):
+        Detector.fit(images, short_side=112).predict(connector(22)[:, :200])
 
 
 def test_a_layout_is_seen_despite_play_and_none_in_cloth_under_uneven_light():
@@ -120,6 +129,7 @@ def test_a_layout_is_seen_despite_play_and_none_in_cloth_under_uneven_light():
         ([(480, 640)], (480, 1280), False),
         ([(480, 640)], (960, 640), False),
         ([(480, 640), (600, 800)], (480, 2000), False),
+        ([(480, 640)] * 16 + [(480, 500)], (480, 1280), False),
         ([(1000, 128)], (300, 128), True),
         ([(500, 2048), (900, 2048)], (5000, 2048), True),
         ([(500, 2048), (900, 2048)], (500, 5000), False),

@@ -75,7 +75,7 @@ def plan_camera(
 
 
 def _is_one_long_part(good: GoodImages, geometry: Geometry) -> bool:
-    if geometry.length_axis is None or not geometry.has_one_size:
+    if geometry.length_axis is None:
         return False
     images = map(good.read, spread(range(len(good)), LAYOUT_IMAGES))
     return share_a_layout(images, geometry.length_axis)

@@ -82,7 +82,8 @@ class Geometry(Record, frozen=True):
             scale = min(max(scale, recipe.scales[0]), recipe.scales[1])
         usual = Counter(shapes).most_common(1)[0][0]
         smallest, largest = (tuple(each.tolist()) for each in (sizes.min(0), sizes.max(0)))
-        axis = _length_axis(recipe, usual, sizes.max(0) / sizes.min(0))
+        low, high = np.quantile(sizes, (0.1, 0.9), axis=0)  # One cropped image says nothing.
+        axis = _length_axis(recipe, usual, high / low)
         return cls(recipe, scale, settings.short_side, patch_size, usual, smallest, largest, axis)
 
     def zoomed(self, zoom: float) -> "Geometry":
@@ -116,10 +117,6 @@ class Geometry(Record, frozen=True):
             return None
         return f"is {_size(shape)}, but the good images are {self.describe()}"
 
-    @property
-    def has_one_size(self) -> bool:
-        return bool(np.divide(self.largest, self.smallest).max() <= self.recipe.size_slack)
-
     def is_strip(self, shape: Shape) -> bool:
         """Whether the good images are strips, and this is one of their width and any length."""
         axis = self.length_axis
@@ -149,7 +146,7 @@ class Geometry(Record, frozen=True):
 
 
 def _length_axis(recipe: ScaleRecipe, usual: Shape, variety: Doubles) -> Literal[0, 1] | None:
-    """`variety` is how many times longer each side is in one good image than in another."""
+    """`variety` is how many times longer each side is in some good images than in others."""
     if recipe.takes_any_size:  # It has its own way with other sizes.
         return None
     # A line-scan camera fixes one side and leaves the other free, which may be the shorter.

@@ -1,5 +1,6 @@
 """Tell endless material, which may come in any length, from one long part in a fixture."""
 
+import math
 from collections.abc import Iterable
 from itertools import pairwise
 
@@ -9,14 +10,14 @@ import numpy as np
 from superad.support.arrays import Floats, Pixels
 
 CELLS_ACROSS = 16
-# A long part may lie this share of its length further along in one image than in the next.
-PLAY = 0.12
-# Pieces of one material correlate by up to 0.3, and photographs of like parts by over 0.65.
+# From one image to the next, a long part may move by these shares of the frame.
+PLAY_ALONG, PLAY_ACROSS = 0.12, 0.4
+# Pieces of a grainy material correlate by about 0.3, and photographs of like parts by over 0.65.
 SAME_LAYOUT = 0.5
 
 
 def share_a_layout(images: Iterable[Pixels], length_axis: int) -> bool:
-    """Whether images of about one size show the same things at the same places along them.
+    """Whether the images show the same things at the same places along them.
 
     A single image is taken to, since a part that is cut short must not pass.
     """
@@ -28,13 +29,13 @@ def share_a_layout(images: Iterable[Pixels], length_axis: int) -> bool:
 def _detail(lying: Pixels) -> Floats:
     """What changes along the strip. Slow changes come from the light, and are taken off."""
     height, width, _ = lying.shape
-    size = (round(CELLS_ACROSS * width / height), CELLS_ACROSS)
+    size = (math.ceil(CELLS_ACROSS * width / height), CELLS_ACROSS)
     cells = cv2.resize(lying, size, interpolation=cv2.INTER_AREA).astype(np.float32)
     return np.asarray(cells - cv2.blur(cells, (2 * CELLS_ACROSS + 1, 1)), np.float32)
 
 
 def _best_correlation(one: Floats, other: Floats) -> float:
-    margin = round(PLAY * one.shape[1])
+    across, along = round(PLAY_ACROSS * one.shape[0]), round(PLAY_ALONG * one.shape[1])
     same_size = cv2.resize(other, one.shape[1::-1])
-    padded = np.pad(same_size, ((0, 0), (margin, margin), (0, 0)))
+    padded = np.pad(same_size, ((across, across), (along, along), (0, 0)))
     return float(cv2.matchTemplate(padded, one, cv2.TM_CCORR_NORMED).max())

@@ -30,6 +30,11 @@ def describe(model: Model) -> list[str]:
             f"A verdict took {pace.milliseconds:.0f} of the {settings.cycle_time:g} ms allowed "
             f"({pace.engine}). The scale is {pace.zoom:.2f} times the usual, and {finer}."
         )
+    if geometry.length_axis is not None:
+        lines.append(
+            "The images were taken for strips of endless material, so neither their length nor "
+            "missing pieces are checked."
+        )
     if model.depth:
         lines.append(f"In 16-bit files, white is {model.depth.white_level}.")
     if model.window:
