@@ -111,7 +111,7 @@ def test_a_long_part_is_no_strip_so_it_needs_all_its_pins_and_its_length(cloth):
 
 
 def test_cropped_images_do_not_turn_a_long_part_into_a_strip():
-    images = [connector(seed)[:, : 380 if seed < 2 else None] for seed in range(5)]
+    images = [connector(seed)[:, : 380 if seed % 2 else None] for seed in range(5)]
     with pytest.raises(ImageError, match="but the good images are"):
         Detector.fit(images, short_side=112).predict(connector(22)[:, :200])
 

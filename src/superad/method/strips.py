@@ -35,7 +35,8 @@ def _detail(lying: Pixels) -> Floats:
 
 
 def _best_correlation(one: Floats, other: Floats) -> float:
-    across, along = round(PLAY_ACROSS * one.shape[0]), round(PLAY_ALONG * one.shape[1])
-    same_size = cv2.resize(other, one.shape[1::-1])
-    padded = np.pad(same_size, ((across, across), (along, along), (0, 0)))
-    return float(cv2.matchTemplate(padded, one, cv2.TM_CCORR_NORMED).max())
+    """The shorter slides along the longer, so a cropped image still matches."""
+    shorter, longer = sorted((one, other), key=lambda each: each.shape[1])
+    across, along = round(PLAY_ACROSS * CELLS_ACROSS), round(PLAY_ALONG * longer.shape[1])
+    padded = np.pad(longer, ((across, across), (along, along), (0, 0)))
+    return float(cv2.matchTemplate(padded, shorter, cv2.TM_CCORR_NORMED).max())
