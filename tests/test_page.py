@@ -208,11 +208,19 @@ def test_a_lesson_is_of_the_chosen_part_and_leaves_a_history_to_trust(browser, k
             screen.shows("would now pass", "dialog")
             assert len(client.get("/api/versions").json()) == 1
             screen.type("Why", "a new stamp")
+            slow = []
+            screen.page.route(
+                f"**/api/inspections/{chosen['id']}", lambda x: slow.append(x), times=1
+            )
             screen.press("Apply the lesson")
             screen.shows("Learned")
             assert client.history("feedback") == [(None,), ("good",), (None,), (None,)]
 
+            # The review hears of the lesson after it was left, and must not open its next part.
+            wait_for(lambda: screen.page.title() and slow)
             screen.go(f"history/{fine['id']}")
+            screen.shows("#1", ".title")
+            slow[0].continue_()
             screen.press("Teach defect…")
             screen.shows("part.png", "#notices [data-tone=bad]")
             assert "--" not in screen.at("#notices").inner_text()

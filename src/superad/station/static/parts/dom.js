@@ -71,6 +71,11 @@ export function choices(properties, options) {
   return h("select", properties, options.map(([value, label]) => new Option(label, value)));
 }
 
+/** A screen that has waited for the station may have been left. It must not pull the person back. */
+export function redirect(screen, to) {
+  if (location.hash.split("/")[1] === screen) location.replace(`#/${to}`);
+}
+
 export const numberIn = (input) => (input.value === "" ? null : Number(input.value));
 export const card = (title, ...children) => h("section.card", title && h("h2", title), children);
 export const empty = (sign, title, ...more) => h(".empty", icon(sign), h("h2", title), more);

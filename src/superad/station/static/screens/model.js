@@ -2,7 +2,7 @@
 import { asEngineer } from "../parts/account.js";
 import { address, get, latestOnly, send, session } from "../parts/api.js";
 import { ask, notify, whyField } from "../parts/dialogs.js";
-import { button, callout, card, field, h, icon, put } from "../parts/dom.js";
+import { button, callout, card, field, h, icon, put, redirect } from "../parts/dom.js";
 import { watchStatus } from "../parts/status.js";
 import { chip, counted, figure, when } from "../parts/words.js";
 
@@ -75,7 +75,7 @@ export default function model(leaving) {
 
   const load = latestOnly(leaving, async (signal) => {
     const all = await get("versions", { model: name }, signal), before = current;
-    if (!(current = all.find((each) => each.current))) return location.replace("#/products");
+    if (!(current = all.find((each) => each.current))) return redirect("model", "products");
     put(versions, all.map(versionLine));
     back.disabled = current.parent === null;
     if (before?.id === current.id) return;

@@ -1,7 +1,7 @@
 // The queue of rejects, errors and near misses. Nothing is decided about a part that was not chosen.
 import { get, latestOnly, send, session } from "../parts/api.js";
 import { ask, whyField } from "../parts/dialogs.js";
-import { button, empty, fill, h, put } from "../parts/dom.js";
+import { button, empty, fill, h, put, redirect } from "../parts/dom.js";
 import { partPanel } from "../parts/part.js";
 import { watchStatus } from "../parts/status.js";
 import { counted, nameOf, shortName, verdictChip, when, whole } from "../parts/words.js";
@@ -20,7 +20,7 @@ export default function review(leaving) {
   });
   const clear = button(".quiet", "Dismiss all", dismissAll);
   const node = h(".review", h("aside.card", h(".row", count, clear), list, news), body);
-  const go = (part) => location.replace(part ? `#/review/${part.id}` : "#/review");
+  const go = (part) => redirect("review", part ? `review/${part.id}` : "review");
 
   const load = latestOnly(leaving, async (signal, more) => {
     const page = await get("inspections", { review: true, before: more ? queue.next_before : null }, signal);

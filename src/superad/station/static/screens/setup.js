@@ -2,7 +2,7 @@
 import { asEngineer } from "../parts/account.js";
 import { get, repeat, send, session } from "../parts/api.js";
 import { ask } from "../parts/dialogs.js";
-import { button, callout, fill, h, icon, put } from "../parts/dom.js";
+import { button, callout, fill, h, icon, put, redirect } from "../parts/dom.js";
 import { plain } from "../parts/words.js";
 import check from "../steps/check.js";
 import collect from "../steps/collect.js";
@@ -98,7 +98,7 @@ export default function setup(leaving) {
     if (work?.id !== id) work = new Work(id, update);
     const name = NAMES.includes(wanted) ? wanted : "collect", here = location.hash;
     try {
-      if (!(await asEngineer())) return location.replace("#/products");
+      if (!(await asEngineer())) return redirect("setup", "products");
       await work.refresh();
     } catch (error) {
       return put(body, callout("fail", error.message, " ", h("a", { href: "#/products" }, "Back to the products")));
