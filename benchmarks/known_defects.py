@@ -1,94 +1,80 @@
-"""How many defects are still missed once a few have been taught, with masks and without.
+"""How many defects are still missed once ten have been taught, and how many good parts then fail.
 
 Usage: python benchmarks/known_defects.py DATA OUT [DRAWS], after: superad benchmark DATA -o OUT
 
-It takes every category that misses 5% or more, and counts only the defects that were not taught.
-Those that look like another photograph of a taught one are left out too.
+It takes every category that misses 10% or more, and counts only the defects that were not taught.
+Those that look like another photograph of a taught one are left out too. The defects are taught
+with their masks, where the category has any.
 """
 
-import dataclasses
 import sys
-from collections import defaultdict
 from pathlib import Path
 
 import cv2
 import numpy as np
-from common import fitted
 
+from superad import Detector
 from superad.evaluation.datasets import read_categories
-from superad.inspection.judge import frame_fault
+from superad.inspection.judge import reason_at
+from superad.inspection.promise import Promise
 
-TRIALS = [(3, True), (10, True), (3, False), (10, False)]
+SHOWN = 10
 # Photographs of one defect have masks that overlap this much, once brought to the same size.
 SAME_DEFECT = 0.5
-draws = int((sys.argv[3:] or [3])[0])
+draws = int((sys.argv[3:] or [5])[0])
 
 
-def searched(scorer, image):
-    """Defects leave the bank as it is, so one search serves every trial."""
-    encoded = scorer.encode(scorer.prepare(image))
-    evidence = scorer.search(encoded)
-    features, queries = evidence.fetch_features(), evidence.fetch_queries()
-    kept = {"fetch_features": lambda: features, "fetch_queries": lambda: queries}
-    return encoded, dataclasses.replace(evidence, **kept)
-
-
-def fails(detector, pair):
-    measurement = detector.scorer.measure(*pair)
-    return measurement.score > detector.threshold or bool(
-        frame_fault(detector.model, pair[0].framing.frame.image, measurement, False)
-    )
+def failed(detector, encoded):
+    """Lessons change no features, so each image goes through the network once."""
+    measurement = detector.scorer.measure(encoded)
+    shape = encoded.framing.frame.image
+    return reason_at(detector.model, shape, measurement, detector.threshold) is not None
 
 
 def same_defect(one, other):
+    one, other = (
+        cv2.resize(x.astype("f4"), (96, 96), None, 0, 0, cv2.INTER_AREA) > 0 for x in (one, other)
+    )
     return (one & other).sum() > SAME_DEFECT * (one | other).sum()
 
 
 def row(name, cells):
-    print(
-        f"| {name} |",
-        " | ".join(f"{miss:.1f}, {rejected:.1f}" for miss, rejected in cells),
-        "|",
-        flush=True,
-    )
+    print(f"| {name} |", " | ".join(f"{100 * each:.1f}" for each in cells), "|", flush=True)
 
 
-print(
-    "| Missed, good rejected | None |",
-    " | ".join(f"{n} {'with' if m else 'without'} masks" for n, m in TRIALS),
-    "|",
-)
+print("| Category | Missed | Then | Good rejected | Then | Promised | Then | Not taught |")
 table = []
 for category in read_categories(Path(sys.argv[1])):
-    kept = fitted(category, Path(sys.argv[2]))
-    detector, bad = kept.detector, [each for each in category.samples if each.defect]
-    scores = [kept.measure(each.image, detector.read(each.image)).score for each in bad]
-    if np.mean(np.less_equal(scores, detector.threshold)) < 0.05:
+    detector = Detector.load(Path(sys.argv[2], category.name, "model.superad"))
+    scorer, samples = detector.scorer, category.samples
+    bad, good = [x for x in samples if x.defect], [x for x in samples if not x.defect]
+    encoded = {x: scorer.encode(scorer.prepare(detector.read(x.image))) for x in bad}
+    before = {x: failed(detector, encoded[x]) for x in bad}
+    if np.mean(list(before.values())) > 0.9:
         continue
-    pairs = {
-        each: searched(detector.scorer, detector.read(each.image)) for each in category.samples
-    }
-    masks = {each: each.truth(pairs[each][0].framing.frame.image) for each in bad}
-    small = {
-        each: cv2.resize(mask.astype("f4"), (96, 96), interpolation=cv2.INTER_AREA) > 0
-        for each, mask in masks.items()
-    }
-    good, figures = [each for each in category.samples if not each.defect], defaultdict(list)
+    encoded |= {x: scorer.encode(scorer.prepare(detector.read(x.image))) for x in good}
+    before |= {x: failed(detector, encoded[x]) for x in good}
+    masks = {x: x.truth(encoded[x].framing.frame.image) for x in bad if x.is_outlined}
+    figures = []
     for draw in range(draws):
-        shown = [bad[index] for index in np.random.default_rng(draw).permutation(len(bad))[:10]]
-        rest = [
-            x
-            for x in bad
-            if x not in shown and not any(same_defect(small[x], small[y]) for y in shown)
-        ]
-        for count, with_masks in [(0, False), *TRIALS]:
-            images = {str(each.image): each.image.read_bytes() for each in shown[:count]}
-            outlines = {str(each.image): masks[each] for each in shown[:count] if with_masks}
-            taught = detector.teach(bad=images, masks=outlines) if count else detector
-            missed, rejected = (
-                np.mean([fails(taught, pairs[x]) for x in part]) for part in (rest, good)
-            )
-            figures[count, with_masks].append((100 - 100 * missed, 100 * rejected))
-    table.append(np.mean(list(figures.values()), axis=1))
+        shown = [bad[index] for index in np.random.default_rng(draw).permutation(len(bad))[:SHOWN]]
+        outlined = [x for x in shown if x in masks]
+        again = [x for x in masks if any(same_defect(masks[x], masks[y]) for y in outlined)]
+        rest = [x for x in bad if x not in shown and x not in again]
+        taught = detector.teach(
+            bad={str(x.image): x.image for x in shown},
+            masks={str(x.image): masks[x] for x in outlined},
+        )
+        after = {x: failed(taught, encoded[x]) for x in rest + good}
+        assert all(after[x] for x in after if before[x]), "A defect lesson let a part pass."
+        figures.append(
+            [
+                *(1 - np.mean([fails[x] for x in rest]) for fails in (before, after)),
+                *(np.mean([fails[x] for x in good]) for fails in (before, after)),
+                *(Promise(each.model).rejects(each.threshold) for each in (detector, taught)),
+                len(taught.left_out) / SHOWN,
+            ]
+        )
+    table.append(np.mean(figures, axis=0))
     row(category.name, table[-1])
 row("Mean", np.mean(table, axis=0))

@@ -215,7 +215,7 @@ def test_12_bit_files_get_the_verdicts_of_the_8_bit_pictures(tmp_path, good_file
 def test_specks_are_ignored_and_regions_are_measured_in_millimetres(good_files, good):
     options = {"short_side": 224, "mm_per_pixel": 0.1}
     image = marked(good, 60, 112, 12)
-    region = Detector.fit(good_files[:6], **options).predict(image).regions[0]
+    region = Detector.fit(good_files[:6], **options, min_area=0.01).predict(image).regions[0]
     assert region.area_mm2 == pytest.approx(region.area / 100)
     assert region.size_mm[0] == pytest.approx((region.box[2] - region.box[0]) / 10)
     lenient = Detector.fit(good_files[:6], **options, min_area=region.area_mm2 * 1.05)
@@ -261,6 +261,19 @@ def test_a_speck_below_the_smallest_area_never_turns_a_fail_into_a_pass(detector
         "no_part"
     ] * 2
     assert [made_up(lenient, good, x).reason for x in (wide, wide + speck)] == ["defect"] * 2
+
+
+@pytest.mark.parametrize("min_area", [500, 900, 1400, 2000])
+def test_a_higher_peak_never_shrinks_a_flaw_below_the_smallest_area(detector, good, min_area):
+    lenient, flaw = with_settings(detector, min_area=min_area), np.zeros((18, 18), np.float32)
+    flaw[6:9, 6:9] = 1.2 * detector.threshold
+    areas = []
+    for peak in (1, 2, 5, 20):
+        flaw[7, 7] = peak * 1.2 * detector.threshold
+        areas.append(made_up(lenient, good, flaw).mask.sum())
+    assert areas == sorted(areas)
+    assert all(area == 0 or area >= 0.95 * min_area for area in areas)
+    assert bool(areas[0]) == (min_area < 1000)
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 from support import change_preset, marked, save, weave
 
-from superad import DatasetError, Detector
+from superad import DatasetError, Detector, LessonError
 from superad.learning import views
 from superad.method.thresholds import promised_rate, threshold_for
 from superad.model.presets import DEFAULT, PAPER, TOP_TAIL
@@ -264,18 +264,17 @@ def test_good_images_that_look_like_taught_defects_are_named_and_left_out(tmp_pa
     defect = marked(good, 112, 45, 11, (20, 60, 200))
     fitted.teach(bad={"stamp": defect}).save(tmp_path / "m.superad")
     taught = Detector.load(tmp_path / "m.superad")
-    assert taught.model.good_set.lookalikes == ("image 17",)
+    assert taught.model.lookalikes == ("image 17",)
     assert any("look like the taught defects" in line for line in describe(taught.model))
     assert taught.predict(images[17]).reason == taught.predict(another).reason == "defect"
     undone = taught.without_lessons([1])
-    assert (undone.model.good_set.lookalikes, undone.model.set_aside) == ((), None)
-    assert len(undone.model.bank) == len(fitted.model.bank) > len(taught.model.bank)
+    assert undone.model.lookalikes == ()
     assert undone.predict(images[17]).passed
 
 
 def test_a_good_image_stays_in_the_bank_when_its_part_is_damaged_and_taught(detector, good_files):
     damaged = [marked(detector.read(path), 112, 45, 6) for path in good_files[:6]]
-    assert detector.teach(bad=damaged).model.set_aside is None
+    assert detector.teach(bad=damaged).model.lookalikes == ()
 
 
 def test_a_lone_image_of_another_scene_is_named_and_one_lesson_adds_it(detector, good_files):
@@ -312,8 +311,11 @@ def test_a_few_defects_with_masks_place_the_thresholds(tmp_path, good_files, par
     assert after.sum() > 1.2 * before.sum()  # It follows the generous outlines.
 
 
-def test_under_the_paper_recipe_a_known_defect_lowers_the_threshold_to_just_below_it(paper, rusty):
+def test_under_the_paper_recipe_a_defect_lowers_the_threshold_unless_that_was_typed(paper, rusty):
     score = paper.predict(rusty).score
-    taught = paper.with_threshold(2 * score).teach(bad={"rust": rusty})
-    assert taught.threshold == pytest.approx(0.95 * score)
+    with pytest.raises(LessonError, match="needs a threshold under"):
+        paper.with_threshold(2 * score).teach(bad={"rust": rusty})
+    lenient = Detector(paper.model.at(2 * score), paper.engine, paper.runtime)
+    taught = lenient.teach(bad={"rust": rusty})
+    assert taught.threshold == pytest.approx(0.95 * score, rel=1e-3)
     assert taught.predict(rusty).reason == "defect"

@@ -73,9 +73,7 @@ def test_a_mislabelled_good_part_is_named_and_the_rest_are_taught(detector, part
     assert sum(map(bool, taught.predict(parts / "test/good"))) >= 3
 
 
-def test_a_further_lesson_sends_only_itself_and_those_at_risk_through_the_network(
-    knowing, good, monkeypatch
-):
+def test_a_further_lesson_sends_only_itself_through_the_network(knowing, good, monkeypatch):
     names, encode = [], Scorer.encode_picture
     monkeypatch.setattr(
         Scorer, "encode_picture", lambda self, x: names.append(x.name) or encode(self, x)
@@ -83,7 +81,7 @@ def test_a_further_lesson_sends_only_itself_and_those_at_risk_through_the_networ
     taught = knowing.teach(bad={"new": spoiled("rust", 9)[0]})
     assert names == ["new"]
     taught = taught.teach(good={"stamp": marked(good, 112, 45, 9, (20, 60, 200))})
-    assert len(names) < 2 + len(knowing.model.lessons) / 2
+    assert names == ["new", "stamp"]
     assert all(check.ok for check in taught.self_check())
 
 
@@ -125,17 +123,29 @@ def test_a_refit_at_another_scale_carries_the_lessons_over(cli, good_files, taug
     assert [each.name for each in path.parent.iterdir()] == [path.name]
 
 
-@pytest.mark.parametrize("why", ["none", "another size"])
 def test_lessons_that_are_not_carried_over_stay_in_the_old_file(
-    tmp_path, cli, good, taught_file, why
+    tmp_path, cli, good_files, taught_file
 ):
     path, before = taught_file[0], taught_file[0].read_bytes()
-    files = [save(tmp_path / f"good/{n}.png", good[n : n + 100, :100]) for n in (0, 60)]
-    flags = ["--lessons-from", "none"] * (why == "none")
-    done = cli("fit", *files, "-o", path, "--short-side", 56, *flags)
+    done = cli("fit", *good_files[:2], "-o", path, "--short-side", 56, "--lessons-from", "none")
     assert (done.code, "m.before-1.superad" in done.err) == (0, True)
     assert (tmp_path / "m.before-1.superad").read_bytes() == before
-    assert not Detector.load(path).model.lessons
+    assert not Detector.load(path).model.edits
+
+
+def test_lessons_that_cannot_apply_are_kept_and_named_until_they_are_cleared(
+    tmp_path, cli, good, taught_file
+):
+    path = taught_file[0]
+    files = [save(tmp_path / f"good/{n}.png", good[n : n + 100, :100]) for n in (0, 60)]
+    done = cli("fit", *files, "-o", path, "--short-side", 56)
+    assert (done.code, "Carried over 0 of the 2" in done.out) == (1, True)
+    for command in ("info", "lessons"):
+        assert "2. The lesson on stamp is left out" in cli(command, path).out
+    assert cli("lessons", path, "--images", tmp_path / "kept").code == 0
+    assert len(list((tmp_path / "kept").rglob("*-*.png"))) == 2
+    assert cli("lessons", path, "--remove", 1, 2, "-o", path).code == 0
+    assert "left out" not in cli("lessons", path).out
 
 
 def test_removing_the_lessons_gives_the_fitted_model_back(cli, detector, taught_file):

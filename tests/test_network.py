@@ -59,7 +59,8 @@ def test_with_no_network_the_error_says_how_to_bring_the_weights(
     tmp_path, model_file, parts, detector
 ):
     command = f"predict|{model_file}|{parts / 'test/rust'}|-o|{tmp_path / 'out'}"
-    failed = python(RUN, command, env=empty_cache(tmp_path))
+    impatient = "import time; time.sleep = lambda _: None"  # The hub's client waits between tries.
+    failed = python(impatient + RUN, command, env=empty_cache(tmp_path))
     assert "NETWORK" in failed.stdout  # So the guard of these tests does see attempts.
     assert failed.returncode == 2
     assert "FOLDER/dinov2-small/ and set SUPERAD_WEIGHTS=FOLDER" in failed.stderr

@@ -97,7 +97,7 @@ def test_teach_takes_the_folder_names_that_fit_takes(tmp_path, kit):
 
 def test_a_threshold_keeps_its_margin_below_a_known_defect(kit):
     taught = kit.detector.teach(bad={"dot": kit.bad()})
-    score, margin = taught.model.lessons[0].score, taught.model.recipe.lessons.defect_margin
+    score, margin = taught.model.lessons[0].score, 0.95
     assert taught.with_threshold(margin * score).threshold > taught.threshold
     for share in (0.9999, margin + 0.001):
         with pytest.raises(LessonError, match="known defect dot"):

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import msgspec
 import pytest
+from msgspec.structs import replace
 from serving import station
 from support import unquantised
 
@@ -175,8 +176,25 @@ def test_an_old_model_can_be_given_new_zones(stored, good, bad):
     found = zoned.predict(stored.image(bad))
     assert (list(found.zones), found.regions[0].zone) == (["all"], "all")
     assert zoned.predict(stored.image(good)).passed
-    if not detector.model.lessons:  # Known defects are learned again, which moves the threshold.
-        assert zoned.threshold == pytest.approx(detector.threshold, rel=1e-3)
+    assert zoned.threshold == detector.threshold
+
+
+@pytest.mark.parametrize("stored", [LOCATED, Stored(3, "tiled"), Stored(2, "arranged")], ids=str)
+def test_an_old_models_edits_can_be_removed_and_carried_to_a_new_fit(stored):
+    old = opened(stored)
+    model, count = old.model, len(old.model.lessons)
+    bare = old.without_lessons(range(1, count + 1))
+    assert (bare.model.lessons, bare.model.known_defects) == ((), None)
+    assert len(bare.model.sources) == model.fitted_sources
+    # A stand-in for a new fit on the same images.
+    base = Detector(replace(bare.model, zones=None, is_typed=False), old.engine, old.runtime)
+    carried = base.with_edits_of(model)
+    assert sorted(lessons_of(carried.model)) == sorted(stored.expected["lessons"])
+    assert all(check.ok for check in carried.self_check())
+    assert carried.model.is_typed == model.is_typed
+    found = old.predict(stored.image("good"))
+    for then, now in zip(old.zone_outlines(found), carried.zone_outlines(found), strict=True):
+        assert (then[0], then[1]) == (now[0], pytest.approx(now[1], abs=1))
 
 
 def test_an_old_model_can_be_exported(tmp_path, cli):

@@ -6,7 +6,6 @@ import pytest
 from support import marked
 
 from superad import Detector
-from superad.evaluation.thresholds import with_false_reject_rate
 from superad.reports.summary import promise
 
 
@@ -42,7 +41,7 @@ def test_a_zone_over_everything_changes_nothing(fixed):
 
 
 def test_a_higher_rate_rejects_about_that_share(fixed):
-    lenient = with_false_reject_rate(fixed, 0.15)
+    lenient = fixed.with_false_reject_rate(0.15)
     assert lenient.threshold < fixed.threshold
     assert ["was raised" in promise(each.model) for each in (fixed, lenient)] == [True, False]
     assert sum(lenient.predict(connector(seed)).passed for seed in range(20, 30)) >= 6

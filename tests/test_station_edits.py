@@ -6,7 +6,9 @@ from contextlib import closing
 from unittest import mock
 
 import pytest
+from msgspec.structs import replace
 from serving import held, quick_station
+from support import marked, with_settings
 
 from superad import Detector
 from superad.station import logbook
@@ -107,3 +109,47 @@ def test_only_the_engineer_changes_anything(kit, tmp_path, operator):
         assert client.get("/api/session").json()["role"] == "engineer"
         client.delete("/api/session")
         assert client.post("/api/undo").status_code == (401 if operator else 403)
+
+
+def test_a_swapped_file_gets_the_edits_and_what_cannot_apply_is_named_until_cleared(kit, tmp_path):
+    def warnings():
+        return " ".join(client.get("/health").json()["warnings"])
+
+    zone = {"label": "rim", "shape_type": "circle", "points": [(80, 80), (95, 80)]}
+    kit.detector.with_zones({"shapes": [zone]}, kit.parts[0]).save(model := tmp_path / "a.superad")
+    stamp = marked(kit.good(), 80, 80, 12, (30, 30, 200))
+    with quick_station(kit, tmp_path / "data", model) as client:
+        for image, label in ((kit.bad(), "defect"), (stamp, "good")):
+            number = client.inspect(image).json()["id"]
+            client.post(f"/api/inspections/{number}/feedback", json={"label": label})
+        client.post("/api/threshold", json={"value": (typed := 0.9 * kit.detector.threshold)})
+    untyped = replace(kit.detector.model.before_edit(0), mask_gain=1.1)
+    with_settings(Detector(untyped, kit.detector.engine, kit.detector.runtime), min_area=1e6).save(
+        model
+    )
+    for _ in ("the start", "a restart"):
+        with quick_station(kit, tmp_path / "data", model) as client:
+            found = client.inspect(stamp).json()
+            assert (list(found["zones"]), found["threshold"]) == (["rim"], pytest.approx(typed))
+            assert "(inspection 1) is left out" in warnings()
+    with quick_station(kit, tmp_path / "data", model) as client:
+        assert client.post("/api/left-out/clear", json={}).is_success
+        assert (warnings(), client.get("/api/models").json()[0]["lessons"]) == ("", 1)
+
+
+def test_the_previews_give_real_verdicts_and_say_what_a_change_contradicts(kit, tmp_path):
+    with_settings(kit.detector, min_area=2500).save(model := tmp_path / "a.superad")
+    images = [marked(kit.good(), 40, 36, radius) for radius in (5, 9, 30)]
+    with quick_station(kit, tmp_path / "data", model) as client:
+        parts = [client.inspect(each).json() for each in images]
+        value = 0.9 * kit.detector.threshold
+        real = sum(not each for each in Detector.load(model).predict(images, value))
+        preview = client.get("/api/threshold/preview", params={"value": value}).json()
+        assert preview["rejected"] == real < sum(each["score"] > value for each in parts)
+        client.post("/api/inspections/3/review", json={"decision": "defect"})
+        lesson = client.post("/api/inspections/3/feedback/preview", json={"label": "good"}).json()
+        assert "confirmed as a defect" in lesson["doubts"][0]
+        done = client.post("/api/inspections/3/feedback", json={"label": "good"})
+        assert done.is_success, done.text
+        preview = client.get("/api/threshold/preview", params={"value": value / 4}).json()
+        assert preview["taught_good_rejected"] == ["part.png (inspection 3)"]

@@ -3,10 +3,13 @@
 import json
 
 import cv2
+import numpy as np
 import pytest
 from support import lever, marked, results, save
 
 from superad import DatasetError, Detector, LessonError, SettingsError
+from superad.engines.interface import LOCATED_MARGIN
+from superad.export.exporting import export_onnx
 
 POSE = (104, 118, 90)  # The arm points up, so its point 30 lies at (104, 88).
 
@@ -106,3 +109,51 @@ def test_the_commands_take_a_labelme_file_on_a_part_that_fills_the_frame(
     assert results(tmp_path / "out")[0]["regions"][0]["zone"] == "left"
     assert cli("zones", model, "none", "-o", model).code == 0
     assert Detector.load(model).model.zones is None
+
+
+def disc(seed, degrees=0.0, is_marked=True):
+    """A round part. Its marks are a slot and a hole, and leave the point (84, 112) free."""
+    image = marked(lever(seed, 500), 112, 112, 52, (200, 170, 90))
+    if is_marked:
+        image = marked(image, 105, 82, 7, (60, 50, 30))
+        cv2.line(image, (125, 112), (152, 112), (60, 50, 30), 7)
+    return turned(image, degrees) ^ np.random.default_rng(seed).integers(
+        0, 4, image.shape, np.uint8
+    )
+
+
+def turned(image, degrees):
+    move = cv2.getRotationMatrix2D((112, 112), degrees, 1)
+    return cv2.warpAffine(image, move, (224, 224), borderMode=cv2.BORDER_REFLECT)
+
+
+CODE = "ignore", "rectangle", [[68, 96], [100, 128]]
+
+
+def test_a_round_part_is_turned_by_its_marks_and_so_are_its_zones(tmp_path):
+    fitted = Detector.fit([disc(seed, 37 * seed) for seed in range(10)], short_side=224)
+    zoned = fitted.with_zones(drawn(CODE), disc(20))
+    inside, across = (marked(disc(21), x, y, 6, (0, 0, 200)) for x, y in ((84, 112), (112, 142)))
+    # The second turn brings the spot to where the zone was drawn.
+    assert [zoned.predict(turned(x, -90)).passed for x in (inside, across)] == [True, False]
+    assert export_onnx(zoned, tmp_path / "m.onnx").largest_difference < LOCATED_MARGIN
+
+
+def test_on_a_plain_round_part_only_a_zone_that_is_the_same_all_round_is_taken():
+    fitted = Detector.fit([disc(seed, 0, False) for seed in range(6)], short_side=224)
+    with pytest.raises(SettingsError, match="alike in several poses"):
+        fitted.with_zones(drawn(CODE), disc(20, 0, False))
+    hub = "hub", "circle", [[112, 112], [136, 112]]
+    assert fitted.with_zones(drawn(hub), disc(20, 0, False)).model.zones
+
+
+def test_on_a_symmetric_part_a_zone_must_lie_on_both_ends():
+    def bar(seed, degrees=0):
+        plain = cv2.rectangle(lever(seed, 500), (57, 94), (167, 130), (200, 140, 60), -1)
+        return turned(plain, degrees)
+
+    fitted = Detector.fit([bar(seed, 41 * seed) for seed in range(8)], short_side=224)
+    ends = [("end", "rectangle", [[x, 90], [x + 34, 134]]) for x in (52, 138)]
+    with pytest.raises(SettingsError, match="alike in several poses"):
+        fitted.with_zones(drawn(ends[0]), bar(20))
+    assert fitted.with_zones(drawn(*ends), bar(20)).model.zones

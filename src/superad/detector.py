@@ -2,7 +2,7 @@
 
 import dataclasses
 import os
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, overload
 
@@ -20,20 +20,22 @@ from superad.imaging.labels.selection import Selection, select_defects, select_g
 from superad.imaging.labels.zones import DrawnZones, ZoneSource, read_zones
 from superad.imaging.sources import ImageSources, Named, is_several, stream_sources
 from superad.inspection.explain import explain, placement_of
-from superad.inspection.judge import judge
+from superad.inspection.judge import judge, passes_from
 from superad.inspection.measure import Measurement, Scorer, Searcher, camera_of
 from superad.inspection.sizes import check_size
-from superad.learning.carrying import carry_lessons
-from superad.learning.defect_lessons import relearned, with_mask_gain
+from superad.learning.carrying import lessons_to_carry, settings_to_carry
+from superad.learning.defect_lessons import with_mask_gain
+from superad.learning.editing import apply_edits, news_of, without_edits
 from superad.learning.examining import Check, self_check
 from superad.learning.good_images import survey
-from superad.learning.lessons import Teaching
-from superad.learning.new_lessons import defect_lessons, good_lessons
+from superad.learning.new_edits import defect_lessons, good_lessons, original, zoning
 from superad.learning.pacing import fit_in_time
-from superad.learning.zoning import outlines_in_image, with_zones, zones_image
+from superad.learning.zoning import zones_image
 from superad.method.framing import Framing
+from superad.model.edits import AnyEdit, Lesson, ThresholdSetting, Zoning
 from superad.model.file import backbone_of, read_model, with_weights, write_model
 from superad.model.learned import Model
+from superad.model.pictures import Picture
 from superad.prediction import SCORE_REASONS, Prediction, Predictions, not_inspected
 from superad.settings import Runtime, check_threshold, runtime_options, split_options
 from superad.support.arrays import Floats, Pixels
@@ -50,9 +52,9 @@ class Detector:
     """The file that it was loaded from, if its model is still that file's."""
 
     left_out: tuple[str, ...] = ()
-    """Why each lesson was left out by the call that made this detector."""
+    """Why each edit was left out by the call that made this detector."""
     doubts: tuple[str, ...] = ()
-    """The defects of that call that were taught, but may be good parts."""
+    """What else a person should know of that call, such as a defect that may be a good part."""
 
     def __init__(
         self, model: Model, engine: Engine, runtime: Runtime, searcher: Searcher | None = None
@@ -165,6 +167,11 @@ class Detector:
     ) -> Prediction:
         return judge(self.model, image, measurement, threshold or self.threshold)
 
+    def passes_from(self, prediction: Prediction) -> float:
+        """The lowest threshold at which one of this detector's predictions would be a pass."""
+        height, width, _ = prediction.image.shape
+        return passes_from(self.model, (height, width), prediction.measurement)
+
     def explain(self, prediction: Prediction, region: int = 0) -> Pixels:
         """A picture of one of this detector's regions, beside the good patch most like it."""
         if not 0 <= region < len(prediction.regions):
@@ -185,39 +192,57 @@ class Detector:
     ) -> "Detector":
         """A new detector that passes `good` and fails `bad`, or a LessonError that says why not.
 
-        Of several defects, those that cannot be learned are named in its `left_out`.
+        Of several lessons, those that cannot be learned are named in its `left_out`.
         """
         folders = FolderNames.take_from(folder_names)
         if folder_names:
             raise SettingsError(f"teach has no setting {next(iter(folder_names))!r}.")
-        lessons = [] if good is None else good_lessons(select_good(good, folders), self.read)
+        lessons: list[Lesson] = []
         if bad is not None:
-            lessons += defect_lessons(select_defects(bad, folders), self.read, kind, masks or {})
+            lessons += defect_lessons(select_defects(bad, folders), self._keep, kind, masks or {})
+        if good is not None:
+            lessons += good_lessons(select_good(good, folders), self._keep)
         if not lessons:
             raise SettingsError("A lesson needs good or bad images.")
-        teaching = Teaching(self.scorer, progress)
-        teaching.teach([replace(each, who=who, why=why) for each in lessons])
-        if len(teaching.left_out) == len(lessons):
-            raise LessonError(" ".join(teaching.left_out))
-        return self._after(teaching)
+        taught = self._edited([replace(each, who=who, why=why) for each in lessons], progress)
+        if len(taught.left_out) == len(lessons):
+            raise LessonError(" ".join(taught.left_out))
+        return taught
 
     def with_lessons_of(
         self, other: "Detector | Model", *, progress: Progress | None = None
     ) -> "Detector":
         """A new detector that has learned another's lessons too, but for those in `left_out`."""
-        teaching = Teaching(self.scorer, progress)
-        carry_lessons(teaching, other.model if isinstance(other, Detector) else other)
-        return self._after(teaching)
+        old = other.model if isinstance(other, Detector) else other
+        return self._edited(lessons_to_carry(self.model, old), progress)
+
+    def with_edits_of(
+        self,
+        other: "Detector | Model",
+        *,
+        zones: bool = True,
+        threshold: bool = True,
+        progress: Progress | None = None,
+    ) -> "Detector":
+        """The same with the other's zones and threshold too. A typed value keeps its strictness."""
+        old = other.model if isinstance(other, Detector) else other
+
+        def open_old() -> Scorer:
+            return self.from_model(old, **dataclasses.asdict(self.runtime)).scorer
+
+        settings = settings_to_carry(self.model, old, open_old)
+        wanted = [x for x in settings if (zones if isinstance(x, Zoning) else threshold)]
+        return self._edited([*wanted, *lessons_to_carry(self.model, old)], progress)
 
     def without_lessons(
         self, numbers: Collection[int], *, progress: Progress | None = None
     ) -> "Detector":
-        """A new detector without these lessons, which are counted from 1."""
-        if unknown := [each for each in numbers if not 1 <= each <= len(self.model.lessons)]:
-            raise SettingsError(f"There is no lesson {unknown[0]} among {len(self.model.lessons)}.")
-        teaching = Teaching(self.scorer, progress)
-        teaching.forget({each - 1 for each in numbers})
-        return self._after(teaching)
+        """A new detector without these lessons. They are counted from 1, and the edits that were
+        left out follow them."""
+        listed = self.model.removable
+        if unknown := [each for each in numbers if not 1 <= each <= len(listed)]:
+            raise SettingsError(f"There is no lesson {unknown[0]} among {len(listed)}.")
+        return self._after(without_edits(self.scorer, [listed[x - 1] for x in numbers], progress))
 
     def with_zones(self, zones: ZoneSource | None, image: ImageSource | None = None) -> "Detector":
         """A new detector with the zones of a LabelMe file, which were drawn on this good image."""
@@ -229,7 +254,9 @@ class Detector:
     def zone_outlines(self, prediction: Prediction) -> list[tuple[str, Floats]]:
         """Each zone's name with a polygon of it, in the pixels of this prediction's image."""
         framing = self._framing(prediction)
-        return outlines_in_image(self.model.zones, framing) if framing else []
+        if framing is None or (zones := self.model.zones) is None:
+            return []
+        return [(zone.name, framing.points_at(x)) for zone in zones.every for x in zone.outlines]
 
     def part_outline(self, prediction: Prediction) -> Floats | None:
         """The four corners of the found part's box, in the pixels of this prediction's image."""
@@ -238,22 +265,24 @@ class Detector:
         return framing.points_at(np.array([(0, 0), (1, 0), (1, 1), (0, 1)], np.float32))
 
     def with_threshold(self, threshold: float) -> "Detector":
+        """A new detector with this threshold, which no lesson and no zone will move."""
         check_threshold(threshold)
         if at_risk := self.defects_at_risk(threshold):
             raise LessonError(
                 f"A threshold of {threshold:.4g} could pass the known defect {at_risk[0]}. Engines "
-                f"differ, so it must be at most {self.model.recipe.lessons.defect_margin:.0%} of "
-                "that defect's score."
+                f"differ, so it must be at most {1 - self.model.engine_margin:.0%} of that "
+                "defect's score."
             )
-        return self._with(replace(self.model, threshold=float(threshold)))
+        return self._edited([ThresholdSetting(value=float(threshold))], strict=True)
+
+    def with_false_reject_rate(self, rate: float) -> "Detector":
+        """A new detector with the threshold, and the promise, that `fit` gives for this rate."""
+        rate = dataclasses.replace(self.model.settings, false_reject_rate=rate).false_reject_rate
+        return self._edited([ThresholdSetting(rate=rate)], strict=True)
 
     def defects_at_risk(self, threshold: float) -> list[str]:
         """The known defects that raising the threshold to this would pass, or nearly pass."""
-        if threshold <= (self.threshold or 0):
-            return []
-        # The last factor lets a threshold of exactly the margin through, however it was rounded.
-        margin = self.model.recipe.lessons.defect_margin * (1 + 1e-9)
-        return self.model.defects_passed_at(threshold / margin)
+        return self.model.defects_at_risk(threshold)
 
     def self_check(self) -> list[Check]:
         """Inspect the stored good samples and every lesson again."""
@@ -262,10 +291,23 @@ class Detector:
     def _with(self, model: Model) -> "Detector":
         return Detector(model, self.engine, self.runtime, self.scorer.searcher)
 
-    def _after(self, teaching: Teaching) -> "Detector":
-        taught = Detector(teaching.model, self.engine, self.runtime, teaching.scorer.searcher)
-        taught.left_out, taught.doubts = tuple(teaching.left_out), tuple(teaching.doubts)
-        return taught
+    def _keep(self, image: Named) -> Picture:
+        """An image that an earlier edit holds is stored only once."""
+        picture = original(image, self.read(image.source), self.model.window)
+        held = (x.picture.content for x in self.model.edits if isinstance(x, Zoning) and x.picture)
+        return replace(
+            picture, content=next((x for x in held if x == picture.content), picture.content)
+        )
+
+    def _edited(
+        self, edits: Sequence[AnyEdit], progress: Progress | None = None, strict: bool = False
+    ) -> "Detector":
+        return self._after(apply_edits(self.scorer, edits, progress, strict))
+
+    def _after(self, scorer: Scorer) -> "Detector":
+        edited = Detector(scorer.model, self.engine, self.runtime, scorer.searcher)
+        edited.left_out, edited.doubts = news_of(scorer.model, self.model)
+        return edited
 
     def _with_defects(
         self, defects: Selection, kind: str | None, progress: Progress | None
@@ -275,29 +317,19 @@ class Detector:
             good = self.model.good_set
             notes = ("The defects were not taught: one good image is too few.", *good.notes)
             return self._with(replace(self.model, good_set=replace(good, notes=notes)))
-        lessons, teaching = (
-            defect_lessons(defects, self.read, kind, {}),
-            Teaching(self.scorer, progress),
-        )
-        teaching.teach([replace(each, why="given at fit") for each in lessons])
+        lessons = defect_lessons(defects, self._keep, kind, {})
+        taught = self._edited([replace(each, why="given at fit") for each in lessons], progress)
         # A box says where a defect is, but not how wide its mask should be.
         outlined = {name for name, sample in defects.samples.items() if sample.is_outlined}
-        taught = [
-            x
-            for x in teaching.model.lessons
-            if x.picture.name in outlined and x.reason in SCORE_REASONS
-        ]
-        model = with_mask_gain(teaching.scorer, taught)
-        notes = (*teaching.left_out, *model.good_set.notes)
-        teaching.become(replace(model, good_set=replace(model.good_set, notes=notes)))
-        return self._after(teaching)
+        scored = (each for each in taught.model.lessons if each.reason in SCORE_REASONS)
+        model = with_mask_gain(taught.scorer, [x for x in scored if x.picture.name in outlined])
+        return self._after(taught.scorer.with_model(model))
 
     def _with_zones(self, drawn: DrawnZones | None, image: ImageSource | None) -> "Detector":
-        zoned = with_zones(self.scorer, drawn, None if image is None else self.read(image))
-        teaching = Teaching(self.scorer, None)
-        teaching.become(relearned(zoned)[0])
-        teaching.replay("That change of the zones", everything=True)
-        return self._after(teaching)
+        if drawn is None or not drawn.zones or image is None:
+            return self._edited([Zoning((), None)], strict=True)
+        picture = self._keep(Named(drawn.image_name or "The zones' image", image))
+        return self._edited([zoning(drawn, picture)], strict=True)
 
     def _framing(self, prediction: Prediction) -> Framing | None:
         if not prediction.image.size or (self.model.locator and prediction.pose is None):

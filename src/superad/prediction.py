@@ -18,6 +18,8 @@ Reason: TypeAlias = Literal[
 ]
 SCORE_REASONS = ("defect", "foreign_object")
 """The reasons that a score above the threshold gives. The others are faults of the frame."""
+NEVER = 1e30
+"""In place of the threshold from which a part passes, if it fails at all of them."""
 Box: TypeAlias = tuple[int, int, int, int]
 """x0, y0, x1, y1 in the upright image's pixels, ends excluded."""
 
@@ -94,6 +96,8 @@ class Prediction:
     zones: dict[str, ZoneResult] = field(default_factory=dict)
     name: str | None = None
     """Which of several images this is."""
+    measurement: Any = field(default=None, repr=False)
+    """What the verdict was made from, so that its detector can judge it at another threshold."""
 
     def __bool__(self) -> bool:
         return self.passed

@@ -3,7 +3,7 @@
 from contextlib import nullcontext
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from cyclopts import Parameter
 
@@ -20,9 +20,6 @@ from superad.cli.outputs import writing_model
 from superad.cli.terminal import complain, say, show_table, showing_progress
 from superad.errors import SettingsError
 from superad.settings import check_threshold
-
-if TYPE_CHECKING:
-    from superad.model.learned import Model
 
 NAMES_SHOWN = 10
 FAR_ABOVE = 2
@@ -52,7 +49,7 @@ def threshold(
     from superad.evaluation import thresholds
     from superad.evaluation.report import left_out
     from superad.evaluation.validation import validate
-    from superad.reports.summary import promise
+    from superad.reports.summary import promise, zone_lines
 
     check_threshold(value)
     if value is not None and false_reject_rate is not None:
@@ -64,40 +61,34 @@ def threshold(
         if value is not None:
             after = before.with_threshold(value)
         elif false_reject_rate is not None:
-            after = thresholds.with_false_reject_rate(before, false_reject_rate)
+            after = before.with_false_reject_rate(false_reject_rate)
         evaluation = None
         if on:
             with showing_progress() as progress:
                 evaluation = validate(after, on, folders, None, progress, say).evaluation
         rows = thresholds.threshold_rows(after.model, evaluation, before.threshold)
         if target:
-            target.save(after)
+            target.save(after, before)
     if rows:
         table = thresholds.threshold_table(after.model, rows)
         show_table(table.title, table.header, table.rows, ends_in_text=True)
         say("", table.note)
-    say(promise(after.model))
+    say(*zone_lines(after.model), promise(after.model))
     if evaluation:
         measured = evaluation.overall.figures()["false_reject_rate"]
         say(thresholds.check_promise(after.model, after.threshold, measured)["finding"])
         say(*left_out(evaluation))
         complain(*evaluation.errors)
     if after is not before:
-        say(*_doubts(before.model, after.model))
+        say(*after.doubts, *_slips(before.threshold, after.threshold or 0))
         say(f"Wrote {output}." if output else "Nothing was stored. To store it, add -o MODEL.")
     return int(bool(evaluation and evaluation.errors))
 
 
-def _doubts(before: "Model", after: "Model") -> list[str]:
-    old, new = before.threshold, after.threshold or 0
-    lines = [
-        f"It rejects {each.picture.name}, which was taught as good."
-        for each in after.lessons
-        if each.label == "good" and each.score > new
-    ]
+def _slips(old: float | None, new: float) -> list[str]:
     if old and new > FAR_ABOVE * old:
-        lines.append(f"It is {new / old:.3g} times the {old:.4g} before it, so defects may pass.")
-    return lines
+        return [f"It is {new / old:.3g} times the {old:.4g} before it, so defects may pass."]
+    return []
 
 
 def compare(

@@ -14,7 +14,7 @@ from superad.cli.options import (
     Switch,
     Threshold,
 )
-from superad.cli.terminal import complain, say, showing_progress
+from superad.cli.terminal import complain, say, show_table, showing_progress
 from superad.imaging.labels.names import FolderNames
 from superad.settings import check_threshold
 from superad.support.extras import require_extra
@@ -122,7 +122,7 @@ def evaluate_and_report(
     *notes: str,
     folders: FolderNames = DEFAULT_FOLDERS,
 ) -> int:
-    from superad.evaluation.tables import COLUMNS
+    from superad.evaluation.tables import COLUMNS, kind_table
     from superad.evaluation.validation import validate
     from superad.reports.html import percent
     from superad.support.atomic import check_writable
@@ -134,6 +134,8 @@ def evaluate_and_report(
     evaluation, figures = validation.evaluation, validation.metrics
     complain(*evaluation.errors)
     say("", *(f"{name:18}{percent(get(figures)):>6}" for name, get in COLUMNS.items()), "")
+    if (kinds := kind_table(figures["confusion"])).rows:
+        show_table(kinds.title, kinds.header, kinds.rows)
     if (boxes := figures["boxes_hit"])["total"]:
         say(f"The mask reaches into {boxes['count']} of {boxes['total']} boxes.")
     say(*validation.notes, f"Open {output / 'report.html'}")

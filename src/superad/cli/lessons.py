@@ -49,7 +49,7 @@ def teach(
     """
     from superad.detector import Detector
     from superad.imaging.labels.selection import select_defects, select_good
-    from superad.reports.summary import describe_lesson, lookalike_lines
+    from superad.reports.summary import describe_lesson, left_out_lines, lookalike_lines, promise
 
     images = select_good(good, folders) if good else None
     defects = select_defects(bad, folders) if bad else None
@@ -57,11 +57,11 @@ def teach(
     with writing_model(output) as target, showing_progress() as progress:
         before = Detector.load(model, **asdict(runtime))
         after = before.teach(images, defects, kind=kind, who=who, why=why, progress=progress)
-        target.save(after)
+        target.save(after, before)
     say(*(describe_lesson(each) for each in after.model.lessons[len(before.model.lessons) :]))
-    say(*lookalike_lines(after.model))
-    complain(*after.left_out, *after.doubts)
-    say(f"Every lesson holds. Wrote {output}.")
+    say(*lookalike_lines(after.model), promise(after.model))
+    complain(*after.doubts, *left_out_lines(after.model))
+    say(f"Every {'other ' if after.model.left_out else ''}lesson holds. Wrote {output}.")
     return int(bool(after.left_out))
 
 
@@ -73,7 +73,7 @@ def lessons(
     output: Annotated[Path | None, Parameter(alias="-o")] = None,
     images: Path | None = None,
     runtime: RuntimeFlags = DEFAULT_RUNTIME,
-) -> None:
+) -> int:
     """List a model's lessons, remove some, or write their images out.
 
     Args:
@@ -83,31 +83,36 @@ def lessons(
     """
     from superad.detector import Detector
     from superad.model.file import read_model
-    from superad.reports.summary import describe_lesson
+    from superad.reports.summary import describe_edit, left_out_lines, promise
 
     if bool(remove) != bool(output):
         raise SettingsError("--remove and -o go together: -o says where the new model goes.")
     if images:
         _write_images(read_model(model), images)
     if not (remove and output):
-        listed = enumerate(read_model(model).lessons, 1)
-        say(*([f"{n}. {describe_lesson(each)}" for n, each in listed] or ["It has no lessons."]))
-        return
+        stored = read_model(model)
+        listed = [f"{n}. {describe_edit(each)}" for n, each in enumerate(stored.lessons, 1)]
+        say(*(listed or ["It has no lessons."]), *left_out_lines(stored))
+        return 0
     with writing_model(output) as target, showing_progress() as progress:
         before = Detector.load(model, **asdict(runtime))
         after = before.without_lessons(remove, progress=progress)
-        target.save(after)
-    say(*(f"Removed: {describe_lesson(before.model.lessons[n - 1])}" for n in sorted(set(remove))))
-    say(f"The threshold is {after.threshold:.4g}. Wrote {output}.")
+        target.save(after, before)
+    say(*(f"Removed: {describe_edit(before.model.removable[n - 1])}" for n in sorted(set(remove))))
+    complain(*after.doubts, *left_out_lines(after.model))
+    say(promise(after.model), f"Wrote {output}.")
+    return int(bool(after.left_out))
 
 
 def _write_images(model: "Model", folder: Path) -> None:
     from superad.imaging.drawing import encode_mask
+    from superad.model.edits import Lesson
     from superad.support.atomic import write_file
 
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise OutputError(f"{folder} is not empty. Name a new folder for the images.")
-    for number, lesson in enumerate(model.lessons, 1):
+    lessons = {n: x for n, x in enumerate(model.removable, 1) if isinstance(x, Lesson)}
+    for number, lesson in lessons.items():
         stem = f"{number:03}-{_file_name(PureWindowsPath(lesson.picture.name).stem)}"
         place = folder / ("good" if lesson.label == "good" else "bad")
         place = place.joinpath(*map(_file_name, lesson.kinds[:1]))
@@ -115,7 +120,7 @@ def _write_images(model: "Model", folder: Path) -> None:
         write_file(place / f"{stem}.{'png' if content[1:4] == b'PNG' else 'jpg'}", content)
         if (mask := lesson.mask()) is not None:
             write_file(place / f"{stem}_mask.png", encode_mask(mask))
-    say(f"Wrote the images of {len(model.lessons)} lesson(s) to {folder}.")
+    say(f"Wrote the images of {len(lessons)} lesson(s) to {folder}.")
 
 
 def _file_name(text: str) -> str:

@@ -1,8 +1,6 @@
 """Commands that make or describe a model file."""
 
-from contextlib import suppress
 from dataclasses import asdict
-from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -23,10 +21,9 @@ from superad.cli.options import (
 )
 from superad.cli.outputs import ModelOutput, check_page_output, writing_model
 from superad.cli.terminal import complain, say, show_table, showing_progress
-from superad.errors import LessonError, ModelFileError
+from superad.errors import ModelFileError
 
 if TYPE_CHECKING:
-    from superad.detector import Detector
     from superad.model.learned import Model
 
 
@@ -45,7 +42,7 @@ def fit(
     folders: FolderFlags = DEFAULT_FOLDERS,
     settings: SettingsFlags = DEFAULT_SETTINGS,
     runtime: RuntimeFlags = DEFAULT_RUNTIME,
-) -> None:
+) -> int:
     """Make a model from photographs of good parts.
 
     Args:
@@ -55,14 +52,14 @@ def fit(
             its own, and one called ignore is not inspected.
         bad: Defective parts, if you have any, with their masks or label files. The model becomes
             more sensitive to defects like them.
-        lessons_from: The model whose lessons are carried over, or none. Unless given, it is the
-            one that is replaced.
+        lessons_from: The model whose lessons, zones and threshold are carried over, or none.
+            Unless given, it is the one that is replaced.
         embed_weights: Put the backbone's weights into the model file, for a PC with no network.
     """
     from superad.detector import Detector
     from superad.imaging.labels.selection import select_defects, select_good
     from superad.reports.audit import render_audit
-    from superad.reports.summary import describe
+    from superad.reports.summary import carried_lines, describe
     from superad.support.atomic import write_file
 
     check_page_output(audit_page, beside=output)
@@ -76,23 +73,21 @@ def fit(
             detector = Detector.fit(
                 images, roi=roi, zones=zones, bad=defects, kind=kind, progress=progress, **options
             )
-            doubts, taught = detector.doubts, len(detector.model.lessons)
-            if earlier and earlier.lessons:
-                try:
-                    detector = detector.with_lessons_of(earlier, progress=progress)
-                    complain(*detector.left_out)
-                except LessonError as error:
-                    complain(str(error))
-                carried = len(detector.model.lessons) - taught
-                say(f"Carried over {carried} of the {len(earlier.lessons)} lesson(s) in {source}.")
-        if earlier and earlier.zones and not zones:
-            complain(f"{source} has zones, and the new model has none. Give --zones to keep them.")
-        _keep_earlier(target, detector)
-        target.save(detector, embed_weights)
+            doubts, taught, lost = detector.doubts, len(detector.model.lessons), False
+            if earlier:
+                detector = detector.with_edits_of(earlier, zones=not zones, progress=progress)
+                lost = bool(detector.left_out)
+                if count := len(earlier.lessons):
+                    carried = len(detector.model.lessons) - taught
+                    say(f"Carried over {carried} of the {count} lesson(s) in {source}.")
+                say(*carried_lines(detector.model, earlier))
+                complain(*detector.left_out)
+        target.save(detector, None, embed_weights)
     say(*describe(detector.model), *doubts, f"Wrote {output}.")
     if audit_page:
         write_file(audit_page, render_audit(detector.model))
         say(f"Wrote {audit_page}.")
+    return int(lost)
 
 
 def info(
@@ -152,12 +147,12 @@ def zones(
     with writing_model(output) as target:
         before = Detector.load(model, **asdict(runtime))
         after = before.with_zones(None if file == "none" else file, image)
-        target.save(after)
-    say(*zone_lines(after.model), promise(after.model), f"Wrote {output}.")
+        target.save(after, before)
+    say(*after.doubts, *zone_lines(after.model), promise(after.model), f"Wrote {output}.")
 
 
 def _earlier_model(target: ModelOutput, lessons_from: str | None) -> "tuple[Path, Model | None]":
-    """The model whose lessons are carried over, and its file. It is read before the long work."""
+    """The model whose edits are carried over, and its file. It is read before the long work."""
     from superad.model.file import read_model
 
     if lessons_from == "none" or not (lessons_from or target.holds_model):
@@ -170,20 +165,3 @@ def _earlier_model(target: ModelOutput, lessons_from: str | None) -> "tuple[Path
             raise
         complain(str(error))
         return path, None
-
-
-def _keep_earlier(target: ModelOutput, detector: "Detector") -> None:
-    """Copy the file that is about to be replaced, if it holds lessons that the new model lacks."""
-    from superad.model.file import read_model
-    from superad.support.atomic import write_file
-
-    if not target.holds_model:
-        return
-    kept = {(each.picture.name, each.time) for each in detector.model.lessons}
-    with suppress(ModelFileError):  # It may be of a newer format, and have lessons.
-        if all((x.picture.name, x.time) in kept for x in read_model(target.path).lessons):
-            return
-    path = target.path
-    names = (path.with_name(f"{path.stem}.before-{n}{path.suffix}") for n in count(1))
-    write_file(copy := next(each for each in names if not each.exists()), path.read_bytes())
-    complain(f"{path} may hold lessons that the new model lacks, so it was kept as {copy}.")

@@ -4,12 +4,13 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from superad.cli.terminal import complain
-from superad.errors import OutputError
-from superad.support.atomic import check_writable
+from superad.errors import ModelFileError, OutputError
+from superad.support.atomic import check_writable, write_file
 
 if TYPE_CHECKING:
     from superad.detector import Detector
@@ -33,9 +34,31 @@ class ModelOutput:
         """Whether an earlier model is there. It may be damaged, or of a newer format."""
         return _check(self.path, _MODEL, "a superad model")
 
-    def save(self, detector: "Detector", embed_weights: bool = False) -> None:
-        _check(self.path, _MODEL, "a superad model")  # Another program may have written meanwhile.
+    def save(
+        self, detector: "Detector", source: "Detector | None" = None, embed_weights: bool = False
+    ) -> None:
+        """`source` is the detector that the command was asked to change."""
+        # It is checked again, since another program may have written meanwhile.
+        if self.holds_model and self._holds_more_than(detector, source):
+            path = self.path
+            names = (path.with_name(f"{path.stem}.before-{n}{path.suffix}") for n in count(1))
+            write_file(copy := next(x for x in names if not x.exists()), path.read_bytes())
+            complain(
+                f"{path} may hold lessons, zones or a threshold that the new model lacks, so it "
+                f"was kept as {copy}."
+            )
         detector.save(self.path, embed_weights)
+
+    def _holds_more_than(self, detector: "Detector", source: "Detector | None") -> bool:
+        from superad.model.file import read_model
+
+        try:
+            old = read_model(self.path)
+        except ModelFileError:  # It may be of a newer format, and have lessons.
+            return True
+        models = [detector.model, *([source.model] if source else [])]
+        known = {x.key for each in models for x in (*each.edits, *each.settings_in_force)}
+        return any(each.key not in known for each in (*old.removable, *old.settings_in_force))
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 import heapq
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
@@ -18,7 +18,7 @@ from superad.evaluation.seen import SeenImages
 from superad.imaging.decoding import decode
 from superad.imaging.drawing import TRUTH_OUTLINE, encode_jpeg, shrink, with_outline
 from superad.imaging.labels.samples import Sample
-from superad.prediction import SCORE_REASONS, Prediction
+from superad.prediction import NEVER, SCORE_REASONS, Prediction
 from superad.support.arrays import Mask
 from superad.support.prefetch import ahead
 from superad.support.progress import Progress, track
@@ -41,6 +41,8 @@ class Outcome:
     """The class names of its labels, or else its folder's kind."""
     named: tuple[str, ...] = ()
     """The known kinds that the model saw in it."""
+    passes_from: float = NEVER
+    """The lowest threshold at which it would pass."""
 
 
 @dataclass(frozen=True)
@@ -80,9 +82,27 @@ class Tally:
             "false_reject_rate": false_rejects,
             "class_f1": class_f1(recall, false_rejects),
             "recall_by_defect": {kind: rate(events) for kind, events in failed.items()},
+            "confusion": _confusion(judged),
             "boxes_hit": rate(self.boxes_hit),
             **self.pixels.figures(),
         }
+
+
+def _confusion(outcomes: list[Outcome]) -> dict[str, dict[str, Any]]:
+    """For each true kind: how many parts were missed, got no kind, and were named as each kind."""
+    rows: dict[str, dict[str, Any]] = {}
+    for each in outcomes:
+        for kind in each.kinds:
+            row = rows.setdefault(kind, {"missed": 0, "unknown": 0, "named": Counter()})
+            # A part with several kinds is right about each that one of its regions has.
+            named = each.named if len(each.kinds) > 1 and kind in each.named else each.named[:1]
+            if each.verdict == "pass":
+                row["missed"] += 1
+            elif named:
+                row["named"][kind if kind in named else named[0]] += 1
+            else:
+                row["unknown"] += 1
+    return rows
 
 
 @dataclass
@@ -174,6 +194,7 @@ def _add(result: Evaluation, detector: Detector, sample: Sample, prediction: Pre
         prediction.score,
         sample.kinds,
         prediction.kinds,
+        detector.passes_from(prediction),
     )
     truth = sample.truth(mask.shape, detector.runtime.max_pixels)
     has_pixel_truth = not sample.defect or sample.is_outlined

@@ -7,6 +7,7 @@ from typing import Any
 
 from superad.evaluation import charts
 from superad.evaluation.evaluate import Evaluation
+from superad.evaluation.tables import kind_table
 from superad.evaluation.thresholds import check_promise, threshold_rows, threshold_table
 from superad.imaging.drawing import CALM, HOT
 from superad.model.learned import Model
@@ -36,6 +37,7 @@ def write_report(
         folders=folders,
         m=metrics,
         thresholds=threshold_table(model, metrics["thresholds"]),
+        kinds=kind_table(metrics["confusion"]),
         histogram=charts.histogram(evaluation.overall, evaluation.threshold),
         curves=charts.curves(evaluation.overall),
         examples=evaluation.examples,

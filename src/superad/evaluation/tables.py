@@ -90,6 +90,18 @@ def figure_table(
     return Table(title, ["Category", *columns], rows, note)
 
 
+def kind_table(confusion: dict[str, Figures]) -> Table:
+    """The misses of each kind and, if the model names any, what it took the others for."""
+    named = sorted({name for row in confusion.values() for name in row["named"]})
+    header = ["Kind of defect", "Parts", "Missed", *(f"Named {name}" for name in named)]
+    rows = []
+    for kind, row in sorted(confusion.items()):
+        parts = row["missed"] + row["unknown"] + sum(row["named"].values())
+        counts = [parts, row["missed"], *(row["named"].get(name, 0) for name in named)]
+        rows.append([kind, *map(str, [*counts, row["unknown"]] if named else counts)])
+    return Table("Kinds", [*header, "Unknown"] if named else header, rows)
+
+
 def lighting_tables(categories: dict[str, Figures]) -> list[Table]:
     """One table of means by lighting, if the file names state any."""
     lights = sorted({light for each in categories.values() for light in each["by_lighting"]})

@@ -1,22 +1,17 @@
 """What each threshold would reject and catch, and whether the one in use keeps its promise."""
 
-import dataclasses
 from collections import defaultdict
 from collections.abc import Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from typing import TypedDict
 
-from msgspec.structs import replace
-
-from superad.detector import Detector
-from superad.errors import SettingsError
 from superad.evaluation.evaluate import Evaluation, Outcome
 from superad.evaluation.image_metrics import Rate, rate
 from superad.evaluation.tables import Table
+from superad.inspection.promise import Promise
 from superad.method.thresholds import promised_rate
 from superad.model.learned import Model
-from superad.prediction import SCORE_REASONS
-from superad.reports.summary import expected_rejects
+from superad.prediction import NEVER
 
 _HELD_OUT = "Fit's good images rejected"
 RATES = (0.001, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2)
@@ -34,37 +29,23 @@ class Row(TypedDict):
     notes: list[str]
 
 
-def threshold_at(model: Model, false_reject_rate: float) -> float:
-    if not len(model.good_set.scores):
-        raise SettingsError("The model holds no scores of good images. Give a threshold's value.")
-    return model.calibrated_threshold(false_reject_rate)
-
-
-def with_false_reject_rate(detector: Detector, false_reject_rate: float) -> Detector:
-    """The detector with the threshold, and the promise, that `fit` gives for this rate."""
-    settings = dataclasses.replace(detector.model.settings, false_reject_rate=false_reject_rate)
-    moved = detector.with_threshold(threshold_at(detector.model, false_reject_rate)).model
-    return Detector(replace(moved, settings=settings), detector.engine, detector.runtime)
-
-
 def threshold_rows(model: Model, evaluation: Evaluation | None, stored: float | None) -> list[Row]:
     """From the lowest to the highest. `stored` is the file's threshold, if another is tried."""
     outcomes = evaluation.overall.outcomes if evaluation else []
     in_use = evaluation.threshold if evaluation else model.threshold
-    rows = []
+    rows, promise = [], Promise(model)
     for threshold, notes in sorted(_candidates(model, outcomes, in_use, stored).items()):
         fails: dict[bool, list[bool]] = {False: [], True: []}
         for each in outcomes:
-            # Only the threshold in use has real verdicts. The others go by the score.
-            by_score = each.score > threshold or each.reason not in (None, *SCORE_REASONS)
-            fails[bool(each.defect)].append(
-                each.verdict == "fail" if threshold == in_use else by_score
+            is_failed = (
+                each.verdict == "fail" if threshold == in_use else threshold < each.passes_from
             )
+            fails[bool(each.defect)].append(is_failed)
         rows.append(
             Row(
                 threshold=threshold,
                 in_use=threshold == in_use,
-                held_out_rejected=rate([s > threshold for s in model.good_set.scores.tolist()]),
+                held_out_rejected=rate((promise.scores(threshold) > threshold).tolist()),
                 false_reject_rate=rate(fails[False]),
                 recall=rate(fails[True]),
                 notes=notes,
@@ -87,8 +68,8 @@ def threshold_table(model: Model, rows: Sequence[Row]) -> Table:
     notes = ["Each of the fit's good images was scored without itself."] * (_HELD_OUT in shown)
     if shown.keys() - {_HELD_OUT}:
         notes.append("A threshold that is chosen on these test images must be proved on others.")
-    if model.settings.min_area:
-        notes.append("Only the row in use allows for --min-area, which lets more parts pass.")
+    if model.has_min_area and _HELD_OUT in shown:
+        notes.append("A least area may excuse some of the fit's images that are counted here.")
     return Table("Thresholds", ["Threshold", *shown, "Note"], cells, " ".join(notes))
 
 
@@ -96,23 +77,20 @@ def counted(share: Rate) -> str:
     return f"{share['count']} of {share['total']} ({share['value'] or 0:.1%})"
 
 
-class Promise(TypedDict):
+class Finding(TypedDict):
     expected: float | None
     contradicted: bool
     finding: str
 
 
-def check_promise(model: Model, threshold: float | None, measured: Rate) -> Promise:
+def check_promise(model: Model, threshold: float | None, measured: Rate) -> Finding:
     """The promise is contradicted if it lies below the measured rate's 95% interval."""
     scores = model.good_set.scores
     if threshold is None or not len(scores):
         finding = "The model makes no promise about false rejects."
-        return Promise(expected=None, contradicted=False, finding=finding)
-    if model.is_calibrated(threshold):
-        expected = expected_rejects(model)
-    else:  # A new image is as likely to take any rank among the held-out ones.
-        expected = (int((scores > threshold).sum()) + 1) / (len(scores) + 1)
-    promised = f"the {100 * expected:.2g}% that the fit's good images promise at this threshold"
+        return Finding(expected=None, contradicted=False, finding=finding)
+    expected = Promise(model).rejects(threshold)
+    promised = f"the {100 * expected:.3g}% that the fit's good images promise at this threshold"
     found = f"{counted(measured)} good parts were rejected"
     contradicted = (measured["low"] or 0) > expected
     if not measured["total"]:
@@ -127,17 +105,13 @@ def check_promise(model: Model, threshold: float | None, measured: Rate) -> Prom
         finding = f"{found}. That is above {promised}, but chance can explain it with so few."
     else:
         finding = f"{found}, which is no more than {promised}."
-    return Promise(expected=expected, contradicted=contradicted, finding=finding)
+    return Finding(expected=expected, contradicted=contradicted, finding=finding)
 
 
 def _highest_allowed(model: Model) -> float | None:
     """The highest threshold that keeps the margin below every known defect."""
-    scores = [each.score for each in model.lessons if each.reason in SCORE_REASONS]
-    return _below(model, min(scores)) if scores else None
-
-
-def _below(model: Model, score: float) -> float:
-    return _rounded_down(model.recipe.lessons.defect_margin * score)
+    lowest = min((x.bound for x in model.lessons if x.label == "defect"), default=NEVER)
+    return _rounded_down(lowest) if lowest < NEVER else None
 
 
 def _rounded_down(value: float) -> float:
@@ -155,14 +129,15 @@ def _candidates(
     count, asked = len(model.good_set.scores), model.settings.false_reject_rate
     for each in sorted({*RATES, asked}) if count else []:
         if promised_rate(count, each) == each:  # Few images cannot promise a low rate.
-            value = threshold_at(model, each)
+            value = model.calibrated_threshold(each)
             value = value if value in notes else float(_UP.create_decimal(value))
             notes[value].append(f"false-reject rate {each:g}")
-    scored = [each for each in outcomes if each.reason in (None, *SCORE_REASONS)]
-    if good := [each.score for each in scored if not each.defect]:
+    scored = [each for each in outcomes if each.passes_from < NEVER]
+    if good := [each.passes_from for each in scored if not each.defect]:
         notes[float(_UP.create_decimal(max(good)))].append("above every good part's score")
-    if bad := [each.score for each in scored if each.defect]:
-        notes[_below(model, min(bad))].append("below every defect's score")
+    if bad := [each.passes_from for each in scored if each.defect]:
+        below = _rounded_down((1 - model.engine_margin) * min(bad))
+        notes[below].append("below every defect's score")
     if limit := _highest_allowed(model):
         if stored and _rounded_down(stored) == limit:  # A lesson has put it there.
             limit = stored

@@ -12,11 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from superad.detector import Detector
-from superad.engines.interface import ENGINE_MARGIN, LOCATED_MARGIN, disagreement
+from superad.engines.interface import disagreement
 from superad.errors import SettingsError, SuperADError
 from superad.imaging.window import ABOVE, INVALID
 from superad.inspection.sizes import size_mismatch
 from superad.method.variation import moved
+from superad.model.edits import Lesson
 from superad.model.learned import Model
 from superad.prediction import SCORE_REASONS
 from superad.support.arrays import Shape
@@ -26,7 +27,7 @@ from superad.support.progress import Progress, track
 # ONNX Runtime reports to Microsoft unless this is set before it is first imported.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
-LESSONS_CHECKED = 8
+LESSONS_COMPARED = 8
 # An ONNX file holds at most 2 GB. Weights could go into a second file, but that could get lost.
 LARGEST_FILE = 2**31 - 50_000_000
 
@@ -50,15 +51,20 @@ def export_onnx(
     _refuse_what_cannot_export(model, shape, backbone.weights.stat().st_size)
     check_writable(path)
     content = trace(model, backbone, shape, model.threshold or 0)
-    samples = [(name, each.astype(input_type(model))) for name, each in _samples(model, shape)]
+    samples = [(name, _as_input(model, each)) for name, each in _samples(model, shape)]
     session = start_session(content)
     largest = max(
         _compare(detector, session, *each) for each in track(samples, "Checking", progress)
     )
+    lessons = [each for each in model.lessons if each.picture.shape == shape]
+    for lesson in track(lessons, "Checking the lessons", progress):
+        _check_lesson(model, session, lesson)
     write_file(path, content)
     notes = ["--fill only shapes the mask, and is not in the file."] * bool(model.settings.fill)
     if model.geometry.smallest != model.geometry.largest:
         notes.append(f"The good images are {model.geometry.describe()}. The file takes one size.")
+    if others := len(model.lessons) - len(lessons):
+        notes.append(f"{others} lesson(s) have another size, and were not checked in the file.")
     return Exported(shape, input_type(model).name, len(samples), largest, notes)
 
 
@@ -82,7 +88,7 @@ def _refuse_what_cannot_export(model: Model, shape: Shape, weight_bytes: int) ->
 
 def _samples(model: Model, shape: Shape) -> Iterator[tuple[str, NDArray[Any]]]:
     """The stored pictures at the frame's size, and some spoiled copies that should fail."""
-    lessons = [each.picture for each in model.lessons[-LESSONS_CHECKED:]]
+    lessons = [each.picture for each in model.lessons[-LESSONS_COMPARED:]]
     pictures = [*lessons, *model.good_set.samples]
     # A picture that is in the bank scores its rounding errors alone. Moved, it is like a new part.
     step = float(math.ceil(model.geometry.layout(shape).cell / 3))
@@ -95,14 +101,31 @@ def _samples(model: Model, shape: Shape) -> Iterator[tuple[str, NDArray[Any]]]:
     images["a marked copy"] = cv2.circle(good.copy(), centre, radius, (220, 40, 40), -1)
     images["a dark copy"] = good // 8
     images["a blurred copy"] = cv2.blur(good, (radius, radius))
-    if window := model.window:
+    if model.window:
         for name, colour in (("a value above the window", ABOVE), ("NaN", INVALID)):
             images[f"a copy with {name}"] = cv2.circle(good.copy(), centre, 1, colour, -1)
-        yield from ((name, window.to_values(np.asarray(i, np.uint8))) for name, i in images.items())
-        return
+    yield from images.items()
+
+
+def _as_input(model: Model, image: NDArray[Any]) -> NDArray[Any]:
+    """From 8-bit pixels to what the camera gives."""
+    from superad.export.tracing import input_type
+
+    if model.window:
+        return model.window.to_values(np.asarray(image, np.uint8)).astype(input_type(model))
     white = model.depth.white_level if model.depth else 255
-    for name, image in images.items():
-        yield name, (image * (white / 255)).round()
+    return np.asarray((image * (white / 255)).round(), input_type(model))
+
+
+def _check_lesson(model: Model, session: Any, lesson: Lesson) -> None:
+    image = _as_input(model, cv2.resize(lesson.picture.pixels(), lesson.picture.shape[::-1]))
+    score, fail = (each.item() for each in session.run(["score", "fail"], {"image": image}))
+    if fail != (lesson.label == "defect"):
+        raise SuperADError(
+            f"The export would {'reject' if fail else 'pass'} {lesson.picture.name}, against its "
+            f"lesson: it scores {score:.4g} there. {'Raise' if fail else 'Lower'} the threshold "
+            "past that, or teach the part again. No file was written."
+        )
 
 
 def start_session(content: bytes) -> Any:
@@ -117,7 +140,7 @@ def _compare(detector: Detector, session: Any, name: str, image: NDArray[Any]) -
     difference = disagreement(score, expected.score, threshold)
     if expected.reason not in (None, *SCORE_REASONS):
         difference = 0  # A faulty frame fails whatever its score, which rests on chance matches.
-    margin = LOCATED_MARGIN if detector.model.locator else ENGINE_MARGIN
+    margin = detector.model.engine_margin
     is_close = abs(expected.score - threshold) <= margin * threshold
     if not difference <= margin or (fail == expected.passed and not is_close):
         raise SuperADError(

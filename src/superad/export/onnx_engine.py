@@ -70,13 +70,13 @@ class OnnxEngine:
         barred: Mask | None = None,
         rank: Rank | None = None,
     ) -> Matches:
-        assert barred is None, "Only fit holds entries out."
+        penalty = None if barred is None else _constant(barred * np.float32(-4))
         distances, entries, count = [], [], queries.shape[1]
         for layer, vectors in enumerate(bank):
             nearest = []
             for start in range(0, count, QUERY_BLOCK):
                 block = queries[layer, start : min(start + QUERY_BLOCK, count), :]
-                products = op.gemm(block.unwrap_spox(), vectors.unwrap_spox(), transB=1)
+                products = op.gemm(block.unwrap_spox(), vectors.unwrap_spox(), penalty, transB=1)
                 nearest.append(ndx.argmax(ndx.asarray(products), axis=1))
             entries.append(ndx.concat(nearest))
             gaps = ndx.take(vectors, entries[-1], axis=0) - queries[layer, ...]

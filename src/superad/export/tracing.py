@@ -11,8 +11,10 @@ import onnx
 import superad.export.onnx_ops  # noqa: F401
 from superad.engines.backbones import Backbone
 from superad.export.onnx_engine import OnnxEngine
-from superad.inspection.judge import Drawing, exceeds, frame_faults, part_score
+from superad.inspection.drawing import Drawing
+from superad.inspection.judge import frame_faults, part_score
 from superad.inspection.measure import Scorer
+from superad.method.scoring import exceeds
 from superad.model.learned import Model
 from superad.support.arrays import Shape
 
@@ -38,7 +40,7 @@ def trace(model: Model, backbone: Backbone, shape: Shape, threshold: float) -> b
     fail = exceeds(measurement.score, threshold)
     mask = drawing.mask(threshold) & fail
     if model.recipe.frames.rejects:
-        has_defect = exceeds(part_score(drawing), threshold)
+        has_defect = exceeds(part_score(model, drawing.framing, measurement), threshold)
         faults = frame_faults(model, shape, measurement, has_defect)
         faulty = reduce(operator.or_, (fired for _, fired in faults))
         fail, mask = fail | faulty, mask | faulty

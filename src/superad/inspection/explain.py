@@ -11,7 +11,8 @@ from superad.inspection.prepare import BLANK, View, only_patches
 from superad.method.framing import Framing, PartFraming
 from superad.method.locating.locator import Placement
 from superad.method.references import rotated
-from superad.model.learned import Model, Picture
+from superad.model.learned import Model
+from superad.model.pictures import Picture
 from superad.prediction import GoodPatch, Prediction, Region
 from superad.support.arrays import Ints, Pixels
 from superad.support.records import Content

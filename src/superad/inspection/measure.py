@@ -4,7 +4,7 @@
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,9 +18,11 @@ from superad.method.frames import frame_statistics
 from superad.method.framing import Framing, PartFraming
 from superad.method.locating.locator import Placement
 from superad.method.outlines import guide_of
+from superad.method.scoring import Scores
 from superad.method.terms.interface import Evidence, Term
 from superad.method.zones import Zones
-from superad.model.learned import Model, Picture
+from superad.model.learned import Model
+from superad.model.pictures import Picture
 from superad.model.recipe import Recipe
 from superad.settings import Settings
 from superad.support.arrays import Halves, Ints, Mask, Shape, Tensor
@@ -71,8 +73,8 @@ class Measurement:
     """The values of the part's `Placement`, if the model locates it."""
     cut_off: Tensor = 0.0
     """The share of that part that lies outside the frame."""
-    kind_likeness: Tensor | None = None
-    """(kinds, patches), if the model knows kinds of defect."""
+    highest: tuple[Tensor, Tensor] | None = None
+    """The highest patches and their descriptions, if the model knows kinds of defect."""
     near_part: Tensor | None = None
     """1 for the patches on or beside a located part, if those apart from it count too."""
 
@@ -157,6 +159,9 @@ class Scorer:
             searcher = Searcher(engine, model.bank, model.recipe, model.settings)
         self.searcher = searcher
 
+    def with_model(self, model: Model) -> "Scorer":
+        return Scorer(model, self.engine, self.searcher)
+
     @one_blas_thread()
     def prepare(self, image: Tensor, shape: Shape | None = None) -> View:
         """`shape` is the size of the original, if `image` is a stored copy."""
@@ -170,18 +175,21 @@ class Scorer:
 
     @one_blas_thread()
     def search(self, encoded: Encoded) -> Evidence:
-        return self.searcher.search(encoded, zones=self.model.zones)
+        evidence = self.searcher.search(encoded, zones=self.model.zones)
+        if (barred := self.model.lookalike_entries) is None:
+            return evidence
+        apart = self.searcher.search(encoded, barred, self.model.zones).distances
+        xp = ops.namespace(apart)
+        return replace(evidence, without_lookalikes=xp.maximum(apart, evidence.distances))
 
     @one_blas_thread()
     def measure(self, encoded: Encoded, evidence: Evidence | None = None) -> Measurement:
         model, framing, evidence = self.model, encoded.framing, evidence or self.search(encoded)
-        xp, maps = ops.namespace(evidence.distances), term_maps(model.terms, evidence)
+        maps = term_maps(model.terms, evidence)
         if model.groups:
             maps = maps * model.groups.gain_of(encoded.features.class_token)
-        scores = model.combine(maps, framing)
-        if encoded.strays is not None:  # A mean over the highest patches must not dilute them.
-            scores = scores._replace(score=xp.maximum(scores.score, xp.max(encoded.strays)))
-        is_located, known = isinstance(framing, PartFraming), model.known_defects
+        scores = scores_of(model, framing, maps, encoded.strays)
+        is_located, known = isinstance(framing, PartFraming), model.recipe.defects
         near_part = None
         if isinstance(framing, PartFraming) and model.settings.foreign_objects:
             near_part = framing.near_part(closeup_silhouette(self.engine, encoded))
@@ -196,7 +204,7 @@ class Scorer:
             strays=encoded.strays,
             placement=framing.placement.values if isinstance(framing, PartFraming) else None,
             cut_off=cut_off_share(self.engine, encoded) if is_located else 0.0,
-            kind_likeness=known.kind_likeness(evidence) if known and known.kinds else None,
+            highest=known.highest(evidence) if known and model.kinds else None,
             near_part=near_part,
         )
 
@@ -231,6 +239,22 @@ def term_maps(terms: Sequence[Term], evidence: Evidence) -> Tensor:
     """(terms, patches), with the patches' weights but before the terms' gains."""
     maps = [term.anomaly_map(evidence) for term in terms]
     return ops.namespace(evidence.distances).stack(maps) * evidence.weights
+
+
+def scores_of(model: Model, framing: Framing, maps: Tensor, strays: Tensor | None) -> Scores:
+    scores = model.combine(maps, framing)
+    if strays is None:
+        return scores
+    xp = ops.namespace(maps)  # A mean over the highest patches must not dilute the strays.
+    return scores._replace(score=xp.maximum(scores.score, xp.max(strays)))
+
+
+def with_maps(
+    model: Model, framing: Framing, measurement: Measurement, maps: Tensor
+) -> Measurement:
+    """The measurement if the terms had given these maps."""
+    scores = scores_of(model, framing, maps, measurement.strays)
+    return replace(measurement, term_maps=maps, **scores._asdict())
 
 
 def landmark_presence(engine: Engine, landmarks: Halves, encoded: Encoded) -> Tensor:

@@ -69,7 +69,7 @@ class Camera:
         if placement is None:
             features = encode_look(engine, layout, only_patches(overview, self.cells(layout)))
             silhouette = locator.silhouette(engine.fetch(features.patches))
-            placement = locator.place(silhouette * self.cells(layout).ravel(), layout)
+            placement = locator.place(silhouette * self.cells(layout).ravel(), layout, overview)
         framing = self.framing(shape, placement)
         assert isinstance(framing, PartFraming)
         return View(

@@ -1,60 +1,166 @@
-"""Learn from all of a model's known defects at once, and set its threshold again."""
+"""A defect lesson: add an exemplar that catches defects like it, and lower no score."""
 
 from collections.abc import Sequence
 
 import numpy as np
 from msgspec.structs import replace
 
+from superad.errors import LessonError
+from superad.imaging.masks import read_mask
 from superad.inspection.judge import judge
 from superad.inspection.measure import Scorer
-from superad.learning.lookalikes import without_lookalikes
-from superad.method.terms.known_defects import fit_known_defects
-from superad.model.learned import Lesson, Model
-from superad.support.arrays import Floats
+from superad.inspection.sizes import check_size
+from superad.learning.examining import Examined, examine
+from superad.method import ops
+from superad.method.kinds import Signature, signature_of
+from superad.method.terms.interface import Evidence
+from superad.method.terms.known_defects import Exemplar, KnownDefects, KnownDefectsRecipe
+from superad.model.edits import Lesson
+from superad.model.learned import Model
+from superad.prediction import SCORE_REASONS
+from superad.support.arrays import Halves
 
 LEVEL_FACTORS = np.geomspace(0.5, 2, 13)
 LEVEL_IMAGES = 16
+# An image that supplies this share of a defect's nearest entries shows the same part, undamaged.
+_SAME_PART = 0.3
 
 
-def relearned(model: Model) -> tuple[Model, dict[Lesson, float]]:
-    """The model with the term for its known defects fitted anew, and how like the others each is.
-
-    Good images that look like the defects are left out. The others are scored again, each without
-    itself, and the threshold follows their scores.
-    """
-    model = without_lookalikes(model, model.lessons)
-    recipe, good, terms = model.recipe.defects, model.good_set, model.fitted_terms
-    scores = (good.fitted_scores if good.zoned_scores is None else good.zoned_scores).copy()
-    defects, likeness = [each for each in model.lessons if each.examples], {}
-    if recipe and defects:
-        left_out = [good.names.index(name) for name in good.lookalikes]
-        images = [image for image in range(len(good.high)) if image not in left_out]
-        taught = [each.high for each in model.lessons if each.label == "good" and each.high]
-        bank_scores = [each.values[: recipe.top_patches].mean() for each in good.high]
-        term, outputs = fit_known_defects(
-            recipe,
-            [*(good.high[image] for image in images), *taught[-recipe.good_images // 2 :]],
-            [(each.examples, each.example_kinds) for each in defects if each.examples],
-            float(np.median(bank_scores)) + 1e-9,
+def with_defect(scorer: Scorer, lesson: Lesson) -> Scorer:
+    start, name = scorer.model, lesson.picture.name
+    check_size(start, lesson.picture.shape, lesson.subject)
+    if start.was_fitted_on(lesson.picture.pixels()):
+        raise LessonError(
+            f"The defect {name} is among the good parts that the model was fitted on. Fit again "
+            "without it."
         )
-        for image, own in zip(images, outputs, strict=False):
-            if image < len(scores):
-                scores[image] = max(scores[image], term.score_of(good.high[image], own))
-        held_out = zip(defects, outputs[-len(defects) :], strict=True)
-        terms, likeness = (*terms, term), {lesson: float(each.max()) for lesson, each in held_out}
-    return _rescaled(replace(model, terms=terms), scores), likeness
+    seen = examine(scorer, lesson)
+    lesson, model = replace(seen.lesson, was_missed=seen.lesson.reason is None), start
+    if lesson.reason in (None, *SCORE_REASONS):  # A frame that fails a check teaches nothing.
+        if start.recipe.defects and start.good_set.high:
+            model, lesson = _with_exemplar(scorer, start.recipe.defects, lesson, seen)
+        elif not start.is_typed and _lowest_threshold(start) <= lesson.bound:
+            model = start.at(min(start.threshold or 0, lesson.bound))
+    if lesson.shortfall(model.threshold or 0):
+        raise LessonError(_why_missed(start, seen))
+    effect = f"Its score went from {seen.lesson.score:.3g} to {lesson.score:.3g}. The threshold "
+    if model.threshold == start.threshold:
+        effect += f"stayed at {model.threshold:.4g}."
+    else:
+        effect += f"went from {start.threshold:.4g} to {model.threshold:.4g}."
+    return scorer.with_model(replace(model, edits=(*model.edits, replace(lesson, effect=effect))))
 
 
-def _rescaled(model: Model, scores: Floats) -> Model:
-    """A threshold that the user has moved keeps its ratio to the calibrated one."""
+def _with_exemplar(
+    scorer: Scorer, recipe: KnownDefectsRecipe, lesson: Lesson, seen: Examined
+) -> tuple[Model, Lesson]:
+    model, good = scorer.model, scorer.model.good_set
     assert model.threshold
-    good = model.good_set
-    if np.array_equal(scores, good.scores):
-        return model
-    ratio = model.threshold / model.calibrated_threshold()
-    good = replace(good, scores=scores, unraised_scores=good.fitted_scores)
-    return replace(
-        model, good_set=good, threshold=ratio * model.calibrated_threshold(scores=scores)
+    examples, signatures = _examples(model, recipe, seen)
+    lookalikes = _lookalikes(model, recipe, seen.evidence)
+    lesson = replace(lesson, signatures=signatures, lookalikes=lookalikes)
+    is_ordinary = lesson.was_missed and lesson.score < np.median(good.scores) and not lookalikes
+    if is_ordinary and lesson.mask() is None and not model.knows_defects_like(lesson):
+        return model, lesson  # Nothing says that it is no good part with the wrong label.
+
+    def examined(model: Model) -> Lesson:
+        return examine(
+            scorer.with_model(replace(model, edits=(*model.edits, lesson))), lesson
+        ).lesson
+
+    if not len(examples):
+        return model, examined(model)
+    usual = float(np.median([ops.top_mean(x.values, recipe.top_patches) for x in good.high]))
+    term = replace(
+        model.known_defects or KnownDefects(recipe, 1.0, (), (), usual + 1e-9), good=good.high
+    )
+    exemplar = term.learn(examples)
+    most = _highest_gain(model, term, exemplar, {*model.lookalikes, *lookalikes})
+
+    def taught(gain: float) -> tuple[Model, Lesson]:
+        exemplars = (*term.exemplars, replace(exemplar, gain=min(gain, most)))
+        knowing = replace(model, terms=(*model.fitted_terms, replace(term, exemplars=exemplars)))
+        return knowing, examined(knowing)
+
+    knowing, checked = taught(1.0)
+    # Under a lenient threshold, the exemplar may have to be stronger than usual.
+    needed = model.threshold / (model.recipe.lessons.target * checked.bound + 1e-9)
+    return taught(needed) if min(needed, most) > 1 else (knowing, checked)
+
+
+def _highest_gain(
+    model: Model, term: KnownDefects, exemplar: Exemplar, lookalikes: set[str]
+) -> float:
+    """The exemplar's own limit: held-out good images and taught good parts stay under it."""
+    recipe, names = term.recipe, model.good_set.names
+    scores = [
+        recipe.room * ops.top_mean(own, recipe.top_patches)
+        for image, own in enumerate(exemplar.held_out)
+        if not (names and names[image] in lookalikes)
+    ]
+    taught = replace(term, exemplars=(exemplar,)).scores_of(
+        [x.high for x in model.lessons if x.high]
+    )
+    scores += [each / model.recipe.lessons.target for each in taught]
+    return (model.threshold or 0) / (float(max(scores, default=0)) + 1e-9)
+
+
+def _examples(
+    model: Model, recipe: KnownDefectsRecipe, seen: Examined
+) -> tuple[Halves, tuple[Signature, ...]]:
+    """The descriptions to learn from, which lie within its masks if any, and a signature for each
+    of its kinds."""
+    framing, outlines = seen.encoded.framing, seen.lesson.outlines
+    patches, _ = recipe.highest(seen.evidence)
+    high = recipe.high_patches(seen.evidence, patches)
+    counted = np.ones(len(patches), bool)
+    if model.zones:
+        counted = model.zones.patch_gains(framing)[patches] > 0
+    parts = [(outlines[0].kind if len(outlines) == 1 else None, counted)]
+    if masks := [(x.kind, read_mask(bytes(x.mask))) for x in outlines if x.mask]:
+        boxes, parts = [*map(framing.box_of, patches)], []
+        for kind, mask in masks:
+            inside = np.array([mask[y0:y1, x0:x1].any() for x0, y0, x1, y1 in boxes])
+            parts.append((kind, counted & inside))
+    context = model.recipe.kinds.context if model.recipe.kinds and len(parts) == 1 else 0.0
+    learned, signatures = np.zeros(len(patches), bool), []
+    for kind, inside in (each for each in parts if each[1].any()):
+        learned[np.flatnonzero(inside)[: recipe.top_patches]] = True
+        signatures.append(Signature(kind, signature_of(high, inside, context).astype(np.float16)))
+    return high.descriptions[learned], tuple(signatures)
+
+
+def _lookalikes(model: Model, recipe: KnownDefectsRecipe, defect: Evidence) -> tuple[str, ...]:
+    """The good images whose highest patches are clearly nearer to this defect than to the bank."""
+    good, folded = model.good_set, recipe.folded_units(defect.fetch_queries())
+    shares = np.bincount(defect.bank.source[defect.entries].ravel()) / defect.entries.size
+    cleared = {model.sources[source].name for source in np.flatnonzero(shares > _SAME_PART)}
+    cleared |= {each.picture.name for each in model.lessons if each.label == "good"}
+    found = []
+    for name, high in zip(good.names, good.high, strict=False):
+        gaps = model.recipe.bank_term.over_layers(recipe.gaps(high, recipe.top_patches, folded))
+        is_alike = np.mean(gaps / (high.values[: len(gaps)] + 1e-9)) < recipe.lookalike_below
+        if is_alike and name not in cleared:
+            found.append(name)
+    is_normal = len({*found, *model.lookalikes}) > recipe.most_lookalikes * len(good.names)
+    return () if is_normal else tuple(found)
+
+
+def _lowest_threshold(model: Model) -> float:
+    """How far a model that learns no exemplars may lower its threshold for a defect."""
+    return float(np.quantile(model.good_set.scores, 1 - model.recipe.lessons.most_rejected))
+
+
+def _why_missed(model: Model, seen: Examined) -> str:
+    start = f"The defect {seen.lesson.picture.name}"
+    if model.has_min_area and seen.lesson.score > (model.threshold or 0):
+        return f"{start} is smaller than the least area, and will be missed. Lower that area."
+    if model.is_typed and not (model.recipe.defects and model.good_set.high):
+        return f"{start} needs a threshold under {seen.lesson.bound:.4g}. Set that first."
+    return (
+        f"{start} scores as good parts do ({seen.lesson.score:.3g}), and will be missed. If it is "
+        "one, outline it, fit with a smaller --smallest-defect, or light it better. If a part "
+        "like it was taught as good, remove that lesson."
     )
 
 

@@ -1,21 +1,26 @@
-"""Inspect a lesson, and keep what later lessons need of it."""
+"""Inspect a lesson as `predict` would, from features that are kept in memory."""
 
+import dataclasses
+import operator
+import threading
 from dataclasses import dataclass
+from weakref import WeakKeyDictionary
 
-import numpy as np
 from msgspec.structs import replace
 
-from superad.imaging.masks import read_mask
-from superad.inspection.judge import judge
-from superad.inspection.measure import Encoded, Measurement, Scorer
-from superad.method.locating.locator import Placement
-from superad.method.scoring import combine
+from superad.inspection.judge import passes_from, reason_at
+from superad.inspection.measure import Encoded, Measurement, Scorer, framing_of, with_maps
 from superad.method.terms.interface import Evidence
-from superad.model.learned import Label, Lesson, Picture
+from superad.model.edits import Label, Lesson
+from superad.model.learned import Model
+from superad.model.pictures import Picture
 from superad.prediction import Reason
+from superad.support.halves import to_halves
 
-# Patches below this share of a defect's highest are taken to show little of it.
-_WEAKEST = 0.6
+# This holds about 250 lessons at the usual scale. Further ones go through the network each time.
+CACHE_BYTES = 800_000_000
+_cache = WeakKeyDictionary[Picture, tuple[tuple[object, ...], Encoded]]()
+_cache_lock = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -34,75 +39,61 @@ class Examined:
     encoded: Encoded
     evidence: Evidence
     measurement: Measurement
-    check: Check
-
-    @property
-    def placement(self) -> Placement | None:
-        values = self.measurement.placement
-        return None if values is None else Placement(values)
+    lesson: Lesson
+    """With its score, its reason and its bound brought up to date."""
 
 
-def examine(
-    scorer: Scorer, label: Label, picture: Picture, encoded: Encoded | None = None
-) -> Examined:
-    encoded = encoded or scorer.encode_picture(picture)
-    measurement = scorer.measure(encoded, evidence := scorer.search(encoded))
-    blank = np.broadcast_to(np.uint8(0), (*picture.shape, 3))  # A verdict needs only its size.
-    found = judge(scorer.model, blank, measurement, scorer.model.threshold)
-    check = Check(picture.name, label, found.score, found.reason, found.passed == (label == "good"))
-    return Examined(encoded, evidence, measurement, check)
+def examine(scorer: Scorer, lesson: Lesson) -> Examined:
+    encoded = _encoded(scorer, lesson.picture)
+    evidence = scorer.search(encoded)
+    measurement = scorer.measure(encoded, evidence)
+    return Examined(encoded, evidence, measurement, judged(scorer.model, lesson, measurement))
 
 
-def remembering(scorer: Scorer, lesson: Lesson, seen: Examined) -> Lesson:
-    """With what lets later lessons check this one without the network."""
-    model, check = scorer.model, seen.check
-    lesson = replace(lesson, score=check.score, reason=check.reason)
-    if (recipe := model.recipe.defects) is None:
-        return lesson
-    maps, framing = seen.measurement.term_maps, seen.encoded.framing
-    plain, bank = (
-        float(combine(model.recipe.scoring, terms, maps, framing, 0, model.zones).score)
-        for terms in (model.fitted_terms, model.terms[:1])
+def judged(model: Model, lesson: Lesson, measurement: Measurement) -> Lesson:
+    """The bound comes from the verdict on the worst maps that another engine may give."""
+    assert model.threshold
+    shape, share = lesson.picture.shape, 1 - model.engine_margin
+    maps = measurement.term_maps * (share if lesson.label == "defect" else 1 / share)
+    worst = with_maps(model, framing_of(model, shape, measurement.placement), measurement, maps)
+    return replace(
+        lesson,
+        score=float(measurement.score),
+        reason=reason_at(model, shape, measurement, model.threshold),
+        bound=passes_from(model, shape, worst),
     )
-    if seen.encoded.strays is not None:
-        plain, bank = (max(each, float(seen.encoded.strays.max())) for each in (plain, bank))
-    high = (
-        lesson.high
-        if lesson.label == "good" and lesson.high
-        else recipe.high_patches(seen.evidence)
-    )
-    return replace(lesson, high=high, plain_score=plain, bank_score=bank)
-
-
-def with_examples(scorer: Scorer, lesson: Lesson, seen: Examined) -> Lesson:
-    """A defect with the patches that are learned from it: its highest, within its masks if any."""
-    if (recipe := scorer.model.recipe.defects) is None:
-        return lesson
-    framing, values = seen.encoded.framing, recipe.values(seen.evidence)
-    if zones := scorer.model.zones:
-        values = values * (zones.patch_gains(framing) > 0)
-    high = np.argsort(-values)[: recipe.looked_at]
-
-    def strong(patches: list[int]) -> list[int]:
-        return [patch for patch in patches if values[patch] >= _WEAKEST * values[patches[0]]]
-
-    kinds: dict[int, str | None] = {}
-    for outline in (each for each in lesson.outlines if each.mask):
-        mask = read_mask(bytes(outline.mask or b""))
-        boxes = zip(high.tolist(), map(framing.box_of, high), strict=True)
-        within = [patch for patch, (x0, y0, x1, y1) in boxes if mask[y0:y1, x0:x1].any()]
-        kinds |= dict.fromkeys(strong(within)[: recipe.marked_patches], outline.kind)
-    if not any(each.mask for each in lesson.outlines):
-        kind = lesson.outlines[0].kind if len(lesson.outlines) == 1 else None
-        kinds = dict.fromkeys(strong(high.tolist())[: recipe.unmarked_patches], kind)
-    if not (patches := sorted(kinds, key=lambda patch: -values[patch])):
-        return replace(lesson, examples=None, example_kinds=())
-    examples = recipe.high_patches(seen.evidence, np.array(patches))
-    return replace(lesson, examples=examples, example_kinds=tuple(kinds[x] for x in patches))
 
 
 def self_check(scorer: Scorer) -> list[Check]:
-    model = scorer.model
+    """It checks the engine too, so everything goes through the network."""
+    model, checks = scorer.model, []
     samples: list[tuple[Label, Picture]] = [("good", each) for each in model.good_set.samples]
-    samples += [(each.label, each.picture) for each in model.lessons]
-    return [examine(scorer, label, picture).check for label, picture in samples]
+    for label, picture in [*samples, *((each.label, each.picture) for each in model.lessons)]:
+        measurement = scorer.measure(scorer.encode_picture(picture))
+        reason = reason_at(model, picture.shape, measurement, model.threshold)
+        passed = reason is None and model.threshold is not None
+        score = float(measurement.score)
+        checks.append(Check(picture.name, label, score, reason, passed == (label == "good")))
+    return checks
+
+
+def _encoded(scorer: Scorer, picture: Picture) -> Encoded:
+    """Features are kept in 16 bits, and are rounded so the first time too."""
+    engine, camera = scorer.engine, scorer.camera
+    cover = camera.zones.cover if camera.zones else None
+    made_by = (engine, camera.geometry, camera.locator, camera.roi, cover)
+    kept_by, kept = _cache.get(picture, ((), None))
+    if kept is None or not all(map(operator.is_, made_by, kept_by)):
+        encoded = scorer.encode_picture(picture)
+        kept = _with_patches(encoded, to_halves(engine.fetch(encoded.features.patches)))
+        with _cache_lock:
+            _cache.pop(picture, None)
+            held = [kept, *(each for _, each in _cache.values())]
+            if sum(each.features.patches.nbytes for each in held) <= CACHE_BYTES:
+                _cache[picture] = made_by, kept
+    return _with_patches(kept, engine.place(kept.features.patches))
+
+
+def _with_patches(encoded: Encoded, patches: object) -> Encoded:
+    features = dataclasses.replace(encoded.features, patches=patches)
+    return dataclasses.replace(encoded, features=features)

@@ -25,7 +25,8 @@ from superad.method.bank import Bank
 from superad.method.thresholds import threshold_for
 from superad.method.twins import group_twins
 from superad.method.variation import play_matters_at
-from superad.model.learned import BackboneId, GoodMaps, GoodSet, Model, Picture
+from superad.model.learned import BackboneId, GoodMaps, GoodSet, Model
+from superad.model.pictures import Picture
 from superad.model.presets import PRESETS, TOP_TAIL
 from superad.model.recipe import Recipe
 from superad.settings import Runtime, Settings

@@ -8,25 +8,52 @@ from msgspec.structs import replace
 from superad.errors import LessonError
 from superad.inspection.explain import source_picture
 from superad.inspection.measure import Scorer
-from superad.learning.examining import Examined
+from superad.inspection.sizes import check_size
+from superad.learning.examining import Examined, examine, judged
 from superad.method.bank import Bank
+from superad.method.locating.locator import Placement
 from superad.method.terms.interface import Evidence
-from superad.model.learned import Lesson, Model
+from superad.model.edits import Lesson
+from superad.model.learned import Model
+from superad.prediction import SCORE_REASONS
 from superad.support.arrays import Floats
 
-# A defect is inspected again if a new entry comes within this factor of one of its distances.
-_NEAR = 1.15
+_MOST_REPEATS = 8
 
 
-def absorb(scorer: Scorer, lesson: Lesson, seen: Examined) -> Model:
+def with_good_part(scorer: Scorer, lesson: Lesson) -> Scorer:
+    check_size(scorer.model, lesson.picture.shape, lesson.subject)
+    name, seen = lesson.picture.name, examine(scorer, lesson)
+    if seen.encoded.strays is not None and seen.encoded.strays.any():
+        raise LessonError(
+            f"{name} has values outside the model's window, or pixels without a measurement, "
+            "so it cannot be taught as good. Fit again with such images, or a wider --window."
+        )
+    if (fault := seen.lesson.reason) not in (None, *SCORE_REASONS):
+        raise LessonError(
+            f"{name} fails the frame check ({fault}), so it cannot be taught as good. If the "
+            "line has changed for good, fit again with such images."
+        )
+    model, after = absorb(scorer, seen)
+    effect = (
+        f"It added {len(model.bank) - len(scorer.model.bank)} patches to the bank, and its score "
+        f"went from {seen.lesson.score:.3g} to {after.lesson.score:.3g}."
+    )
+    high = None
+    if known := model.recipe.defects:
+        high = known.high_patches(after.evidence, known.highest(after.evidence)[0])
+    lesson = replace(after.lesson, effect=effect, high=high)
+    return scorer.with_model(replace(model, edits=(*model.edits, lesson)))
+
+
+def absorb(scorer: Scorer, seen: Examined) -> tuple[Model, Examined]:
     """Show the image to each term, and add its highest patches until it passes with room."""
-    model, picture, recipe = scorer.model, lesson.picture, scorer.model.recipe.lessons
+    model, picture, recipe = scorer.model, seen.lesson.picture, scorer.model.recipe.lessons
     assert model.threshold
     encoded, evidence, target = seen.encoded, seen.evidence, recipe.target * model.threshold
     queries = evidence.fetch_queries()
     own = Bank.of(queries.astype(np.float16), encoded.colours, len(model.sources))
-    terms = tuple(term.with_example(evidence) for term in model.fitted_terms)
-    trial = Scorer(replace(model, terms=terms), scorer.engine, scorer.searcher)
+    trial = _with_examples(scorer, seen, target)
     added, count, bank = np.zeros(0, np.int64), recipe.first_round, model.bank
     while (measurement := trial.measure(encoded, evidence)).score > target:
         heat = np.where(evidence.coverage > 0, measurement.patch_scores, -1)
@@ -45,43 +72,43 @@ def absorb(scorer: Scorer, lesson: Lesson, seen: Examined) -> Model:
         evidence = _with_entries(model, seen.evidence, queries, bank)
     sources = model.sources
     if len(added):
-        view = scorer.camera.view(scorer.engine, picture.pixels(), picture.shape, seen.placement)
+        placement = None if measurement.placement is None else Placement(measurement.placement)
+        view = scorer.camera.view(scorer.engine, picture.pixels(), picture.shape, placement)
         sources = (*sources, source_picture(picture.name, view, added))
-    lessons = tuple(_after(model, each, queries[:, added]) for each in model.lessons)
-    terms += model.terms[len(terms) :]
-    return replace(model, bank=bank, terms=terms, sources=sources, lessons=lessons)
+    model = replace(trial.model, bank=bank, sources=sources)
+    return model, Examined(encoded, evidence, measurement, judged(model, seen.lesson, measurement))
+
+
+def _with_examples(scorer: Scorer, seen: Examined, target: float) -> Scorer:
+    """A term that judges the image as a whole takes it as an example, as often as it must."""
+    framing, maps = seen.encoded.framing, seen.measurement.term_maps
+    for _ in range(_MOST_REPEATS):
+        model = scorer.model
+        alone = (maps * own[:, None] for own in np.eye(len(maps), dtype=np.float32))
+        terms = tuple(
+            term.with_example(seen.evidence) if model.combine(own, framing).score > target else term
+            for term, own in zip(model.terms, alone, strict=True)
+        )
+        if terms == model.terms:
+            break
+        scorer = scorer.with_model(replace(model, terms=terms))
+        maps = scorer.measure(seen.encoded, seen.evidence).term_maps
+    return scorer
 
 
 def _with_entries(model: Model, evidence: Evidence, queries: Floats, bank: Bank) -> Evidence:
     """What a search of this bank would find. Only its new entries need to be looked at."""
-    fitted = len(model.bank)
+    fitted, apart = len(model.bank), evidence.without_lookalikes
     gaps = (1 - queries @ bank.vectors[:, fitted:].astype(np.float32).mT).clip(0)
-    is_nearer = gaps.min(axis=2) < evidence.distances
-    distances = np.where(is_nearer, gaps.min(axis=2), evidence.distances)
+    nearest = gaps.min(axis=2)
+    distances = np.minimum(nearest, evidence.distances)
     return dataclasses.replace(
         evidence,
         bank=bank,
         distances=distances,
         distance=model.recipe.bank_term.over_layers(distances),
-        entries=np.where(is_nearer, fitted + gaps.argmax(axis=2), evidence.entries),
+        entries=np.where(
+            nearest < evidence.distances, fitted + gaps.argmax(axis=2), evidence.entries
+        ),
+        without_lookalikes=None if apart is None else np.minimum(nearest, apart),
     )
-
-
-def _after(model: Model, lesson: Lesson, entries: Floats) -> Lesson:
-    """An earlier lesson, with only what is still known of its score once these entries are added.
-
-    A good part's score can only fall. A defect keeps that of the bank's term, unless the entries
-    lie near its patches.
-    """
-    if lesson.label == "good" or lesson.high is None or model.recipe.defects is None:
-        return lesson
-    if entries.shape[1]:
-        recipe = model.recipe.defects
-        new = recipe.folded_units(entries)
-        for patches in filter(None, (lesson.high, lesson.examples)):
-            gaps = model.recipe.bank_term.over_layers(
-                recipe.gaps(patches, recipe.marked_patches, new)
-            )
-            if (gaps < _NEAR * patches.values[: len(gaps)]).any():
-                return replace(lesson, high=None)
-    return replace(lesson, plain_score=lesson.bank_score)

@@ -163,4 +163,4 @@ def _overview(camera: Camera, engine: Engine, layout: Layout, picture: Pixels) -
     grey = ops.box_mean(ops.to_grey(picture, (1 / 3,) * 3), 3)
     variance = ops.block_mean(grey**2, side) - ops.block_mean(grey, side) ** 2
     contrast = np.sqrt(variance.clip(0)) / (grey.mean() + 1)
-    return Overview(features.reshape(len(features), *layout.grid, -1), cells, contrast)
+    return Overview(features.reshape(len(features), *layout.grid, -1), cells, contrast, picture)

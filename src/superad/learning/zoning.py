@@ -1,4 +1,4 @@
-"""Give a model zones, and calibrate them on the maps that it keeps of its good images."""
+"""Place zones on the part, and calibrate the thresholds on the good images' kept scores."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,50 +11,62 @@ from superad.imaging.decoding import ImageSource
 from superad.imaging.labels.zones import DrawnZones
 from superad.imaging.sources import Named
 from superad.inspection.judge import frame_fault
-from superad.inspection.measure import Scorer, framing_of
-from superad.method.framing import Framing
-from superad.method.scoring import zone_scores
+from superad.inspection.measure import Scorer
+from superad.inspection.promise import held_out_scores
+from superad.inspection.sizes import check_size
+from superad.method.framing import PartFraming
 from superad.method.thresholds import threshold_for
 from superad.method.zones import IGNORE, Zone, Zones
+from superad.model.edits import Zoning
 from superad.model.learned import Model
-from superad.support.arrays import Floats, Pixels
+from superad.support.arrays import Floats
 
 
-def with_zones(scorer: Scorer, drawn: DrawnZones | None, image: Pixels | None) -> Model:
-    """`image` is the one that they were drawn on. `relearned` then brings the scores up to date."""
-    model, good = replace(scorer.model, zones=None), scorer.model.good_set
-    if not good.maps or model.threshold is None:
+def calibrate(model: Model, typed: float | None) -> Model:
+    """With the threshold that was typed, or else that of its rate, and with those of its zones."""
+    if typed:
+        return model.at(typed)
+    if not len(model.good_set.scores):
+        raise SettingsError("The model holds no scores of good images. Give a threshold's value.")
+    return _with_zone_gains(replace(model, threshold=model.calibrated_threshold()))
+
+
+def with_zones(scorer: Scorer, zoning: Zoning) -> Model:
+    model = replace(scorer.model, zones=None)
+    if not model.good_set.maps or model.threshold is None:
         raise SettingsError("This model keeps no maps of its good images. Fit it again for zones.")
-    if drawn is None or not drawn.zones:
-        return replace(model, good_set=replace(good, zoned_scores=None))
-    assert image is not None
-    if drawn.shape not in (None, image.shape[:2]):
-        raise SettingsError("The zones were drawn on an image of another size than the one given.")
-    scorer = Scorer(model, scorer.engine, scorer.searcher)
-    view = scorer.prepare(image)
-    measurement = scorer.measure(scorer.encode(view))
-    if fault := frame_fault(model, view.framing.frame.image, measurement, False):
+    if not zoning.zones or (picture := zoning.picture) is None:
+        return model
+    check_size(model, picture.shape, "The zones' image")
+    scorer = scorer.with_model(model)
+    view = scorer.prepare(picture.pixels(), picture.shape)
+    if fault := frame_fault(model, picture.shape, scorer.measure(scorer.encode(view)), False):
         raise SettingsError(f"The zones' image fails the frame check ({fault}). Take another.")
     placed = {}
-    for name, zone in drawn.zones.items():
-        outlines = tuple(view.framing.shares_of(each) for each in zone.outlines)
-        placed[name] = Zone(name, outlines, 1.0, zone.settings.get("min_area"))
-        if not placed[name].shares(view.framing.main.grid).any():
+    for zone in zoning.zones:
+        zone = replace(zone, outlines=tuple(map(view.framing.shares_of, zone.outlines)))
+        if not zone.shares(view.framing.main.grid).any():
             raise SettingsError(
-                f"The zone {name} does not lie on the part. For an area that is fixed in the "
+                f"The zone {zone.name} does not lie on the part. For an area that is fixed in the "
                 "frame, use --roi or --locate off."
             )
+        area = zone.painted(view.framing.main.working) > 0
+        if isinstance(view.framing, PartFraming) and not view.framing.is_symmetric(area):
+            raise SettingsError(
+                f"The part looks alike in several poses, so the zone {zone.name} could land on "
+                "another side of it. Draw it on each such side, or as a ring on a round part. If a "
+                "fixture holds the part, fit with --locate off."
+            )
+        placed[zone.name] = zone
     ignored = placed.pop(IGNORE, None)
     zones = Zones(tuple(placed.values()), 1.0, ignored, view.pictures[0] if ignored else None)
     members = zones.members(view.framing)
-    if empty := [
-        zone.name for zone, own in zip(zones.named, members, strict=False) if not own.any()
-    ]:
-        raise SettingsError(f"The zone {empty[0]} is wholly ignored, or outside --roi.")
+    for zone, own in zip(zones.named, members, strict=False):
+        if not own.any():
+            raise SettingsError(f"The zone {zone.name} is wholly ignored, or outside --roi.")
     if not np.any([view.framing.main_grid(each) for each in members]):
         raise SettingsError("The ignored zone covers everything, so nothing would be inspected.")
-    given = [drawn.zones[name].settings.get("threshold") for name in placed]
-    return _calibrated(model, zones, [*given, None])
+    return _with_zone_gains(replace(model, zones=zones))
 
 
 def zones_image(drawn: DrawnZones, given: ImageSource | None, good: Sequence[Named]) -> ImageSource:
@@ -69,32 +81,29 @@ def zones_image(drawn: DrawnZones, given: ImageSource | None, good: Sequence[Nam
     )
 
 
-def outlines_in_image(zones: Zones | None, framing: Framing) -> list[tuple[str, Floats]]:
-    every = [*zones.named, *filter(None, [zones.ignored])] if zones else []
-    return [(zone.name, framing.points_at(each)) for zone in every for each in zone.outlines]
+def _with_zone_gains(model: Model) -> Model:
+    """A zone that follows the model first gets the threshold that it would have alone. Under a
+    rate, those are then raised together, until they share it."""
+    if (zones := model.zones) is None or model.threshold is None:
+        return model
+    tail, rate = model.recipe.tail, model.settings.false_reject_rate
+    scores = held_out_scores(replace(model, terms=model.fitted_terms))
+    whole = threshold_for(tail, model.good_set.fitted_scores, rate)
+    for_play = (model.fitted_threshold or whole) / whole
 
+    def alone(zone: Zone, own: Floats) -> float:
+        # A zone that good parts never vary in must not get a threshold that noise would cross.
+        return max(threshold_for(tail, own, zone.false_reject_rate or rate), whole / 2)
 
-def _calibrated(model: Model, zones: Zones, given: list[float | None]) -> Model:
-    """Each zone first gets the threshold that it would have alone. Those are then raised together,
-    until all zones reject as many good parts as the model did."""
-    good, tail, rate = model.good_set, model.recipe.tail, model.settings.false_reject_rate
-    rows = []
-    for kept in good.maps:
-        framing = framing_of(model, kept.shape, kept.placement)
-        maps = kept.term_maps.astype(np.float32)
-        rows.append(zone_scores(model.fitted_terms, maps, framing, zones.members(framing)))
-    scores, whole = np.array(rows, np.float32), threshold_for(tail, good.fitted_scores, rate)
-    # A zone that good parts never vary in must not get a threshold that noise would cross.
-    own = np.array([*(max(threshold_for(tail, x, rate), whole / 2) for x in scores.T[:-1]), whole])
-    free = np.array([each is None for each in given])
-    highest = (scores / own)[:, free].max(axis=1)
-    own *= max(1, threshold_for(tail, highest, rate))
-    assert model.threshold
-    gains = [
-        model.threshold / x if x else whole / y for x, y in zip(given, own.tolist(), strict=True)
+    limits = np.array([*map(alone, zones.named, scores.T), whole])
+    named = [
+        replace(zone, threshold=for_play * limit) if zone.false_reject_rate else zone
+        for zone, limit in zip(zones.named, limits.tolist(), strict=False)
     ]
-    named = tuple(replace(zone, gain=gain) for zone, gain in zip(zones.named, gains, strict=False))
-    # The promise is about the calibrated zones. One with a given threshold may reject more.
-    zoned = np.asarray(highest * whole / threshold_for(tail, highest, rate), np.float32)
-    zones = replace(zones, named=named, rest_gain=gains[-1])
-    return replace(model, zones=zones, good_set=replace(good, zoned_scores=zoned))
+    if not model.is_typed:
+        following = replace(zones, named=tuple(named)).follow_the_model
+        limits *= max(1, threshold_for(tail, (scores / limits)[:, following].max(axis=1), rate))
+    *gains, rest_gain = (whole / limits).tolist()
+    named = [replace(zone, gain=gain) for zone, gain in zip(named, gains, strict=True)]
+    zones = replace(zones, named=tuple(named), rest_gain=rest_gain)
+    return replace(model, zones=zones).at(model.threshold)

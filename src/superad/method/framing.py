@@ -16,7 +16,8 @@ from superad.method import ops
 from superad.method.layout import Layout
 from superad.method.locating.locator import Locator, Placement
 from superad.method.merging import Merging
-from superad.support.arrays import Doubles, Floats, Ints, Mask, Shape, Tensor
+from superad.method.regions import fill_closed
+from superad.support.arrays import Floats, Ints, Mask, Shape, Tensor
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,7 +117,7 @@ class Framing:
         """From (points, 2) shares of the main look's width and height to the image's pixels."""
         return np.asarray(shares * self.frame.image[::-1], np.float32)
 
-    def shares_of(self, points: Doubles) -> Floats:
+    def shares_of(self, points: Floats) -> Floats:
         """The way back."""
         corner, right, below = self.points_at(np.array([(0, 0), (1, 0), (0, 1)], np.float32))
         sides = np.stack([right - corner, below - corner])
@@ -198,6 +199,22 @@ class PartFraming(Framing):
         return np.asarray(
             cv2.resize(self.locator.usual_silhouette, self.closeup.grid[::-1]), np.float32
         )
+
+    def is_symmetric(self, area: Mask) -> bool:
+        """Whether this area of the close-up covers the same of the part in each of its equal poses,
+        to within a patch."""
+        x0, y0, _, _ = self.locator.box
+        side = 2 * math.ceil(self.closeup.cell * len(area) / self.closeup.image[0]) + 1
+        scale = np.divide(area.shape, self.closeup.image)[::-1]
+        part = fill_closed(ops.resize(self.usual_part(), area.shape) > 0.5)
+        near = (ops.box_max(area.astype(np.float32), side) > 0) | ~part
+        offsets = (np.argwhere(area & part)[:, ::-1] + 0.5) / scale + (x0, y0)
+        for angle in self.locator.equal_turns:
+            moved = Placement.at(-x0, -y0, math.degrees(angle)).to_image(offsets) * scale
+            columns, rows = moved.astype(int).clip(0, np.subtract(area.shape[::-1], 1)).T
+            if not near[rows, columns].all():
+                return False
+        return True
 
     def near_part(self, silhouette: Tensor) -> Tensor:
         """1 for the patches on the part or beside its rim, and 0 for those apart from it.

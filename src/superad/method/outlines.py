@@ -65,6 +65,9 @@ class MaskRecipe(Parameters, frozen=True):
     quantile, it lies this share of the threshold above their median."""
     highest_share: Share
     """No level is above this share of the map's top, so a failed part always has a mark."""
+    area_level: Share | None
+    """For a least area, a flaw reaches as far as it scores this share of the threshold. Models of
+    formats up to 3 have None, and measure the mask."""
     sharpening: Sharpening | None
     peaks: PeakLevels | None
     tidying: Tidying | None

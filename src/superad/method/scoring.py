@@ -41,6 +41,11 @@ class Scores(NamedTuple):
     """Each named zone's score and then that of the rest, before their gains."""
 
 
+def exceeds(score: Tensor, threshold: float) -> Tensor:
+    """Whether a score means a defect. One that is not a number does."""
+    return ~(score <= threshold)
+
+
 def combine(
     recipe: ScoringRecipe,
     terms: Sequence[Term],

@@ -1,10 +1,11 @@
 """Zones: areas of the part that have a threshold of their own, or are not inspected."""
 
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import cv2
 import numpy as np
+from msgspec.structs import replace
 
 from superad.method import ops
 from superad.method.framing import Framing
@@ -22,9 +23,17 @@ class Zone(Record, frozen=True):
     gain: Positive = 1.0
     """Its scores are multiplied by this before they meet the model's one threshold."""
     min_area: NotNegative | None = None
+    threshold: Positive | None = None
+    """Its own, which the model's does not move. Without one, it follows the model's."""
+    false_reject_rate: Share | None = None
+    """The rate that its own threshold comes from, unless that was typed."""
 
     def __post_init__(self) -> None:
         require(all(x.ndim == 2 and x.shape[1] == 2 for x in self.outlines), "Expected outlines")
+
+    def under(self, threshold: float) -> float:
+        """Its threshold under this one of the model's."""
+        return self.threshold or threshold / self.gain
 
     def painted(self, shape: Shape) -> Pixels:
         canvas = np.zeros(shape, np.uint8)
@@ -61,8 +70,24 @@ class Zones(Record, frozen=True):
         return [each & framing.inspected for each in (*named, ~outside)]
 
     @property
+    def every(self) -> tuple[Zone, ...]:
+        return (*self.named, self.ignored) if self.ignored else self.named
+
+    @property
     def gains(self) -> list[float]:
         return [*(zone.gain for zone in self.named), self.rest_gain]
+
+    @property
+    def follow_the_model(self) -> list[bool]:
+        """For each gain, whether the model's threshold moves that zone's."""
+        return [*(zone.threshold is None for zone in self.named), True]
+
+    def at(self, threshold: float) -> Self:
+        """With the gains that keep each zone's own threshold under this one of the model's."""
+        named = [replace(x, gain=threshold / x.threshold) if x.threshold else x for x in self.named]
+        moved = replace(self, named=tuple(named))
+        vars(moved)["_by_grid"] = self._by_grid  # The outlines are the same.
+        return moved
 
     def patch_gains(self, framing: Framing) -> Floats:
         """Where zones meet, the stricter one counts."""

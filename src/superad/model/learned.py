@@ -1,24 +1,25 @@
 """All that fit learns. A model never changes: teaching makes a new one."""
 
+import dataclasses
 import json
-import math
+from collections.abc import Mapping
 from functools import cached_property
-from typing import Annotated, Literal, Self, TypeAlias
+from typing import Annotated, Self
 
 import numpy as np
 from msgspec import Meta
 from msgspec.structs import replace
 
+from superad.engines.interface import ENGINE_MARGIN, LOCATED_MARGIN
 from superad.engines.quantisation import Quantisation
-from superad.imaging.decoding import decode
-from superad.imaging.depth import Depth, to_rgb
-from superad.imaging.masks import read_mask
+from superad.imaging.depth import Depth
 from superad.imaging.window import Window
 from superad.method.bank import Bank
 from superad.method.frames import FrameLimits
 from superad.method.framing import Framing
 from superad.method.geometry import Geometry
 from superad.method.groups import Groups
+from superad.method.kinds import Kinds
 from superad.method.locating.locator import Locator
 from superad.method.scoring import Scores, combine
 from superad.method.terms.colour import Colour
@@ -27,8 +28,10 @@ from superad.method.thresholds import threshold_for
 from superad.method.variation import play_matters_at
 from superad.method.zones import Zones
 from superad.model.container import checksum
+from superad.model.edits import UNKNOWN_TIME, AnyEdit, Checkpoint, Lesson, ThresholdSetting, Zoning
+from superad.model.pictures import Picture
 from superad.model.recipe import AnyTerm, Recipe
-from superad.prediction import SCORE_REASONS, Box, Reason
+from superad.prediction import Box
 from superad.settings import Settings
 from superad.support.arrays import Floats, Halves, Ints, Mask, Pixels, Tensor
 from superad.support.fingerprint import pixels_fingerprint
@@ -42,27 +45,11 @@ from superad.support.records import (
     to_stored,
 )
 
-Label: TypeAlias = Literal["good", "defect"]
-
 
 class BackboneId(Record, frozen=True):
     name: str
     revision: str | None
     digest: str
-
-
-class Picture(Record, frozen=True):
-    """An image or a smaller copy of it, as a PNG, JPEG or WebP file."""
-
-    name: str
-    shape: tuple[Count, Count]
-    """The size of the image that it was made from."""
-    content: Content
-    placement: Floats | None = None
-    """If it shows the looks at a located part: the values of that part's `Placement`."""
-
-    def pixels(self) -> Pixels:
-        return to_rgb(decode(bytes(self.content)), None)
 
 
 class OddImage(Record, frozen=True):
@@ -108,16 +95,12 @@ class GoodSet(Record, frozen=True):
     maps: tuple[GoodMaps, ...] = ()
     """Those images' maps, or of as many as there is room for."""
     unraised_scores: Floats | None = None
-    """The scores as they were at fit, if zones or known defects have changed them since."""
-    zoned_scores: Floats | None = None
-    """The scores with the zones, but without the known defects."""
+    """The scores at fit, if a release up to 0.2.0 has changed them for zones or lessons."""
     oddest: tuple[OddImage, ...] = ()
     left_out: int = 0
     """How many images were not learned from."""
     names: tuple[str, ...] = ()
     """The images that the scores belong to."""
-    lookalikes: tuple[str, ...] = ()
-    """Those of them that look like known defects."""
     raised_for_play: Positive = 1.0
     """The factor by which ordinary play needs a higher threshold than the scores do."""
 
@@ -126,49 +109,13 @@ class GoodSet(Record, frozen=True):
         return tuple(each for each in self.oddest if each.is_suspect)
 
     @property
-    def fitted_scores(self) -> Floats:
-        return self.scores if self.unraised_scores is None else self.unraised_scores
-
-
-class Outline(Record, frozen=True):
-    """One kind of defect in a lesson."""
-
-    kind: str | None
-    mask: Content | None
-    """A PNG file of the image's size."""
-
-
-class Lesson(Record, frozen=True):
-    label: Label
-    picture: Picture
-    time: str
-    who: str | None
-    why: str | None
-    score: float = 0.0
-    """Its score when the lessons were last checked."""
-    reason: Reason | None = "defect"
-    """Why it failed then, if it did."""
-    effect: str = ""
-    """What teaching it changed, in words."""
-    outlines: tuple[Outline, ...] = ()
-    examples: HighPatches | None = None
-    example_kinds: tuple[str | None, ...] = ()
-    """A defect's patches that are learned, and the kind of each."""
-    high: HighPatches | None = None
-    plain_score: float = 0.0
-    bank_score: float = 0.0
-    """Its highest patches, its score without the known defects, and that of the bank's term. These
-    let later lessons check this one without the network."""
-    lookalikes: tuple[str, ...] = ()
-    """The good images that seem to hold this defect too."""
+    def mapped(self) -> Ints:
+        """The places among the scores of the images whose maps are kept."""
+        return np.linspace(0, len(self.scores) - 1, len(self.maps)).round().astype(np.int64)
 
     @property
-    def kinds(self) -> tuple[str, ...]:
-        return tuple(each.kind for each in self.outlines if each.kind)
-
-    def mask(self) -> Mask | None:
-        masks = [read_mask(bytes(each.mask)) for each in self.outlines if each.mask]
-        return np.asarray(np.any(masks, axis=0)) if masks else None
+    def fitted_scores(self) -> Floats:
+        return self.scores if self.unraised_scores is None else self.unraised_scores
 
 
 class Weights(Record, frozen=True):
@@ -211,7 +158,10 @@ class Model(Record, frozen=True):
     good_set: GoodSet
     mask_gain: Positive = 1.0
     """Multiplies every mask level. Defects with masks, given at fit, set it."""
-    lessons: tuple[Lesson, ...] = ()
+    edits: tuple[AnyEdit, ...] = ()
+    """What people have changed since the fit. The other fields hold the result."""
+    is_typed: bool = False
+    """Whether a person gave the threshold's value. If not, the settings' rate gives it."""
     weights: Weights | None = None
     window: Window | None = None
     """How thermal, X-ray and height values are read. A model with a window has no depth."""
@@ -222,8 +172,6 @@ class Model(Record, frozen=True):
     zones: Zones | None = None
     quantisation: Quantisation | None = None
     pace: Pace | None = None
-    set_aside: Bank | None = None
-    """The entries of the good images that look like known defects. They are not searched."""
 
     def __post_init__(self) -> None:
         layers = len(self.recipe.encoding.depths)
@@ -252,6 +200,108 @@ class Model(Record, frozen=True):
         copy = replace(self)
         vars(copy)["id"] = identity  # This is where the cached property keeps its value.
         return copy
+
+    @cached_property
+    def lessons(self) -> tuple[Lesson, ...]:
+        """Those that are in force."""
+        return tuple(x for x in self.edits if isinstance(x, Lesson) and not x.left_out)
+
+    @property
+    def left_out(self) -> tuple[AnyEdit, ...]:
+        return tuple(each for each in self.edits if each.left_out)
+
+    @property
+    def removable(self) -> tuple[AnyEdit, ...]:
+        """The edits that a person can take out, in the order of their numbers."""
+        return (*self.lessons, *self.left_out)
+
+    @property
+    def settings_in_force(self) -> list[Zoning | ThresholdSetting]:
+        """The last zones, the last rate, and the value that was typed after it, in their order."""
+        last: dict[str, Zoning | ThresholdSetting] = {}
+        if self.zones:  # Formats up to 3 have only the results, and no edits for them.
+            last["zones"] = Zoning(self.zones.every, None, time=UNKNOWN_TIME)
+        if self.is_typed:
+            last["value"] = ThresholdSetting(self.threshold, time=UNKNOWN_TIME)
+        for edit in self.edits:
+            if not (edit.left_out or isinstance(edit, Lesson)):
+                slot = "zones" if isinstance(edit, Zoning) else "value" if edit.value else "rate"
+                last.pop(slot, None)
+                last[slot] = edit
+        return [each for slot, each in last.items() if slot != "value" or self.is_typed]
+
+    def checkpoint(self) -> Checkpoint:
+        return Checkpoint(
+            sources=len(self.sources),
+            examples=tuple(term.taught_examples for term in self.fitted_terms),
+            exemplars=len(self.known_defects.exemplars) if self.known_defects else 0,
+            threshold=self.threshold,
+            is_typed=self.is_typed,
+            false_reject_rate=self.settings.false_reject_rate,
+            zones=self.zones,
+            scores=self.good_set.scores,
+        )
+
+    def before_edit(self, place: int) -> Self:
+        """The model as it was before this edit, which must have a checkpoint."""
+        before, known, bank = self.edits[place].before, self.known_defects, self.bank
+        assert before
+        pairs = zip(self.fitted_terms, before.examples, strict=True)
+        terms = [term.with_first_examples(count) for term, count in pairs]
+        if known and before.exemplars:
+            terms.append(replace(known, exemplars=known.exemplars[: before.exemplars]))
+        if before.sources < len(self.sources):
+            bank = bank.only(bank.source < before.sources)
+        return replace(
+            self,
+            edits=self.edits[:place],
+            bank=bank,
+            sources=self.sources[: before.sources],
+            terms=tuple(terms),
+            threshold=before.threshold,
+            is_typed=before.is_typed,
+            settings=dataclasses.replace(self.settings, false_reject_rate=before.false_reject_rate),
+            zones=before.zones,
+            good_set=replace(self.good_set, scores=before.scores),
+        )
+
+    def with_lessons(self, new: Mapping[Lesson, Lesson]) -> Self:
+        """With these records in place of those of some of its lessons."""
+        edits = (new.get(each, each) if isinstance(each, Lesson) else each for each in self.edits)
+        return replace(self, edits=tuple(edits))
+
+    def with_policy(self, setting: ThresholdSetting) -> Self:
+        """Its threshold is yet to be calibrated."""
+        rate = setting.rate or self.settings.false_reject_rate
+        settings = dataclasses.replace(self.settings, false_reject_rate=rate)
+        return replace(self, settings=settings, is_typed=setting.value is not None)
+
+    def knows_defects_like(self, lesson: Lesson) -> bool:
+        """Whether another of its lessons is as like this one as two of a kind must be."""
+        others = [x for each in self.lessons if each is not lesson for x in each.signatures]
+        recipe = self.recipe.kinds
+        return bool(
+            recipe and any(recipe.are_alike(x, y) for x in lesson.signatures for y in others)
+        )
+
+    @cached_property
+    def lookalikes(self) -> tuple[str, ...]:
+        """The good images that look like taught defects."""
+        return tuple(dict.fromkeys(name for each in self.lessons for name in each.lookalikes))
+
+    @cached_property
+    def lookalike_entries(self) -> Mask | None:
+        """Their entries and their twins'. The bank's term does without these."""
+        names = set(self.lookalikes)
+        names.update(*(group for group in self.good_set.twins if names.intersection(group)))
+        fitted = enumerate(self.sources[: self.fitted_sources])
+        sources = [number for number, picture in fitted if picture.name in names]
+        return np.isin(self.bank.source, sources) if sources else None
+
+    @cached_property
+    def kinds(self) -> Kinds | None:
+        named = [each for lesson in self.lessons for each in lesson.signatures if each.kind]
+        return Kinds(self.recipe.kinds, named) if named and self.recipe.kinds else None
 
     @property
     def known_defects(self) -> KnownDefects | None:
@@ -283,9 +333,14 @@ class Model(Record, frozen=True):
         scores = self.good_set.fitted_scores
         return self.calibrated_threshold(scores=scores) if len(scores) else None
 
-    def is_calibrated(self, threshold: float) -> bool:
-        """Whether this is that threshold. Zones and lessons may have rounded it differently."""
-        return math.isclose(threshold, self.calibrated_threshold(), rel_tol=1e-4)
+    def at(self, threshold: float) -> Self:
+        """The same with another threshold. The zones that have their own keep it."""
+        return replace(self, threshold=threshold, zones=self.zones and self.zones.at(threshold))
+
+    @property
+    def engine_margin(self) -> float:
+        """By which share another engine's score may differ."""
+        return LOCATED_MARGIN if self.locator else ENGINE_MARGIN
 
     @property
     def has_min_area(self) -> bool:
@@ -295,6 +350,9 @@ class Model(Record, frozen=True):
     def was_fitted_on(self, image: Pixels) -> bool:
         return pixels_fingerprint(image) in self.good_set.fingerprints
 
-    def defects_passed_at(self, threshold: float) -> list[str]:
-        defects = (each for each in self.lessons if each.reason in SCORE_REASONS)
-        return [each.picture.name for each in defects if each.score <= threshold]
+    def defects_at_risk(self, threshold: float) -> list[str]:
+        """The taught defects that raising the threshold to this could pass on some engine."""
+        if threshold <= (self.threshold or 0):
+            return []
+        defects = (each for each in self.lessons if each.label == "defect")
+        return [each.picture.name for each in defects if each.shortfall(threshold) > 1e-6]

@@ -6,10 +6,18 @@ They must never change, and nothing here may read a preset.
 
 from typing import Any, TypeAlias
 
+import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
+from superad.method.kinds import signature_of
+from superad.method.terms.known_defects import HighPatches
+from superad.method.thresholds import TopTail, threshold_for
+from superad.method.variation import play_matters_at
 from superad.model.container import checksum
-from superad.support.records import Tensors
+from superad.prediction import NEVER
+from superad.support.arrays import Floats
+from superad.support.records import Tensors, from_stored
 
 Json: TypeAlias = dict[str, Any]
 
@@ -73,13 +81,94 @@ def _from_format_3(stored: Json, tensors: Tensors) -> Json:
     recipe["mask"]["cells"] = sharpening.pop("cells") if sharpening else 1
     if recipe["tail"]:
         recipe["tail"]["placed_by"] = "top"
-    known = [term["recipe"] for term in model["terms"] if term["term"] == "known"]
-    for each in filter(None, (recipe["defects"], *known)):
-        each |= {"lookalike_below": 0.8, "kind_lead": 0.0}
+    recipe["mask"]["area_level"] = None
+    for locator in filter(None, (recipe["locator"], (model.get("locator") or {}).get("recipe"))):
+        locator["marks"] = None
     for each in (*recipe["terms"], *(term["recipe"] for term in model["terms"])):
         _drop(each, "aligned_below")
     _list_odd_images(model["good_set"], removed_suspects)
+    _as_one_exemplar(model, tensors)
+    _list_edits(model, tensors)
     return stored
+
+
+def _as_one_exemplar(model: Json, tensors: Tensors) -> None:
+    """Format 3 had one regression for all known defects. Later lessons get their own beside it."""
+    recipe = model["recipe"]
+    kinds = {"context": 0.5, "reach": 1.5, "least_likeness": [0.55, 0.7], "lead": 0.02}
+    recipe["kinds"] = recipe["defects"] and kinds
+    if recipe["defects"]:
+        _drop(recipe["defects"], "most_examples", "kind_share", "kind_above")
+        _drop(recipe["defects"], "marked_patches", "unmarked_patches")
+        recipe["defects"] |= {"dead_zone": 0.04, "room": 1.05}
+        recipe["defects"] |= {"lookalike_below": 0.8, "most_lookalikes": 0.15}
+    if (term := model["terms"][-1])["term"] != "known":
+        return
+    support = np.concatenate([tensors[each["tensor"]] for each in term.pop("support")])
+    nothing = _added(tensors, np.zeros(0, np.float32))
+    exemplar = {"examples": _added(tensors, support), "weights": term.pop("weights")}
+    exemplar |= {"good_weights": nothing, "dead_zone": 0.0, "gain": 1.0, "held_out": nothing}
+    _drop(term, "kinds", "kind_of", "kind_bars")
+    term |= {"recipe": recipe["defects"], "good": [], "exemplars": [exemplar]}
+
+
+def _list_edits(model: Json, tensors: Tensors) -> None:
+    """Format 3 did not say which thresholds were typed. Every zone keeps its present one, and the
+    model's counts as typed unless the good images or a lesson explain it."""
+    good, threshold, lessons = model["good_set"], model["threshold"], model.pop("lessons", [])
+    _drop(model["recipe"]["lessons"], "defect_margin")
+    for zone in (model.get("zones") or {}).get("named", ()):
+        zone["threshold"] = threshold / zone["gain"]
+    explained = [_calibrated(model, tensors[good["scores"]["tensor"]])]
+    if not model["recipe"]["defects"]:  # A defect lowered the threshold.
+        explained += [0.95 * x["score"] for x in lessons if x["label"] == "defect"]
+    is_typed = bool(threshold) and not np.isclose(explained, threshold, rtol=1e-4, atol=0).any()
+    untaught = good.pop("zoned_scores", None) or good.get("unraised_scores") or good["scores"]
+    for lesson in lessons:
+        lesson["picture"]["window"] = model.get("window")
+        _as_edit(lesson, 0.85 if model.get("locator") else 0.95, tensors)
+    if lessons:
+        lessons[0]["before"] = {
+            "sources": model["fitted_sources"],
+            "examples": [0 for term in model["terms"] if term["term"] != "known"],
+            "exemplars": 0,
+            "threshold": threshold if is_typed else _calibrated(model, tensors[untaught["tensor"]]),
+            "is_typed": is_typed,
+            "false_reject_rate": model["settings"]["false_reject_rate"],
+            "zones": model.get("zones"),
+            "scores": untaught,
+        }
+    model |= {"edits": lessons, "is_typed": is_typed}
+
+
+def _calibrated(model: Json, scores: Floats) -> float:
+    tail, rate = model["recipe"]["tail"], model["settings"]["false_reject_rate"]
+    if not len(scores):
+        return 0.0
+    factor = model["good_set"].get("raised_for_play", 1.0) if play_matters_at(rate) else 1.0
+    return float(factor * threshold_for(msgspec.convert(tail, TopTail | None), scores, rate))
+
+
+def _as_edit(lesson: Json, sure_share: float, tensors: Tensors) -> None:
+    bound = lesson["score"] * sure_share
+    if lesson["label"] == "good":
+        bound = lesson["score"] / sure_share
+    else:
+        lesson["high"] = None
+        if lesson.get("reason", "defect") not in (None, "defect"):
+            bound = NEVER
+    lesson |= {"edit": "lesson", "bound": bound, "signatures": []}
+    if examples := lesson.get("examples"):
+        high, kinds = from_stored(HighPatches, examples, tensors), lesson["example_kinds"]
+        for kind in dict.fromkeys(kinds):
+            vector = signature_of(high, np.array([x == kind for x in kinds]), 0).astype(np.float16)
+            lesson["signatures"].append({"kind": kind, "vector": _added(tensors, vector)})
+    _drop(lesson, "examples", "example_kinds", "plain_score", "bank_score")
+
+
+def _added(tensors: Tensors, tensor: NDArray[Any]) -> Json:
+    tensors[name := f"added {len(tensors)}"] = tensor
+    return {"tensor": name}
 
 
 def _list_odd_images(good: Json, removed_suspects: bool) -> None:

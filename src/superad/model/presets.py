@@ -9,8 +9,10 @@ from superad.method.foreground import ForegroundRecipe
 from superad.method.frames import FrameRecipe
 from superad.method.geometry import ScaleRecipe
 from superad.method.groups import GroupRecipe
+from superad.method.kinds import KindRecipe
 from superad.method.layout import Tiling
 from superad.method.locating.locator import LocatorRecipe
+from superad.method.locating.marks import MarksRecipe
 from superad.method.oddness import AuditRecipe
 from superad.method.outlines import MaskRecipe, PeakLevels, Tidying
 from superad.method.scoring import ScoringRecipe
@@ -88,6 +90,7 @@ DEFAULT = Recipe(
         dead_zone=0.15,
         harmonics=6,
         round_below=0.22,
+        marks=MarksRecipe(side=64, rings=6, harmonics=(3, 16), faintest=10.0, agreement=0.75),
         prefer_usual=0.02,
         softness=0.002,
         spare_degrees=10.0,
@@ -188,6 +191,7 @@ DEFAULT = Recipe(
         good_quantile=None,
         base_share=0.41,
         highest_share=0.9,
+        area_level=0.85,
         sharpening=None,
         peaks=PeakLevels(
             box=7,
@@ -213,9 +217,7 @@ DEFAULT = Recipe(
     tail=QuartileTail(
         usual_scale=0.105, prior_images=150.0, highest_rate=0.08, most_defective=0.08
     ),
-    lessons=LessonRecipe(
-        most_entries=16_384, target=0.8, first_round=8, defect_margin=0.95, most_rejected=0.0
-    ),
+    lessons=LessonRecipe(most_entries=16_384, target=0.8, first_round=8, most_rejected=0.0),
     defects=KnownDefectsRecipe(
         top_patches=3,
         top_share=0.0,
@@ -225,18 +227,16 @@ DEFAULT = Recipe(
         looked_at=48,
         good_images=100,
         good_patches=16,
-        marked_patches=8,
-        unmarked_patches=3,
-        most_examples=400,
         fold=4,
-        sharpness=2.0,
+        sharpness=1.0,
         ridge=0.1,
-        strength=2.5,
+        dead_zone=0.04,
+        strength=3.0,
+        room=1.05,
         lookalike_below=0.8,
-        kind_lead=0.03,
-        kind_share=0.8,
-        kind_above=(0.42, 0.65),
+        most_lookalikes=0.15,
     ),
+    kinds=KindRecipe(context=0.5, reach=1.5, least_likeness=(0.55, 0.7), lead=0.02),
 )
 
 # The method of the SuperAD report. superad's own checks only warn under it.
@@ -257,6 +257,7 @@ PAPER = replace(
     play=None,
     groups=None,
     defects=None,
+    kinds=None,
     lessons=replace(DEFAULT.lessons, most_rejected=0.25),
     lighting=replace(DEFAULT.lighting, images=0),
     terms=(

@@ -15,6 +15,7 @@ from superad.method.foreground import ForegroundRecipe
 from superad.method.frames import FrameRecipe
 from superad.method.geometry import ScaleRecipe
 from superad.method.groups import GroupRecipe
+from superad.method.kinds import KindRecipe
 from superad.method.locating.locator import LocatorRecipe
 from superad.method.oddness import AuditRecipe
 from superad.method.outlines import MaskRecipe
@@ -58,9 +59,6 @@ class LessonRecipe(Parameters, frozen=True):
     room that is left lets the next such part pass too."""
     first_round: Count
     """It adds this many patches at first, and twice as many in each further round."""
-    defect_margin: Share
-    """The threshold is at most this share of a known defect's score, so that the defect fails on
-    every engine."""
     most_rejected: Share
     """To catch a known defect, the threshold may fall until it rejects this share of the good
     images. With 0 it never falls below the calibrated one."""
@@ -95,6 +93,7 @@ class Recipe(Parameters, frozen=True):
     lessons: LessonRecipe
     defects: KnownDefectsRecipe | None
     """None lets a known defect only lower the threshold."""
+    kinds: KindRecipe | None
 
     def __post_init__(self) -> None:
         require(isinstance(self.terms[0], BankDistanceRecipe), "Expected the bank's term first")

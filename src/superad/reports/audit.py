@@ -11,4 +11,5 @@ def render_audit(model: Model) -> str:
         title="superad: the good images",
         summary=[*audit_lines(model), promise(model)],
         good=model.good_set,
+        lookalikes=model.lookalikes,
     )

@@ -3,9 +3,11 @@
 import math
 
 from superad.inspection.measure import camera_of
+from superad.inspection.promise import Promise
 from superad.method.thresholds import promised_rate
 from superad.method.variation import play_matters_at
-from superad.model.learned import Lesson, Model
+from superad.model.edits import AnyEdit, Lesson
+from superad.model.learned import Model
 
 NAMES_SHOWN = 10
 
@@ -47,6 +49,7 @@ def describe(model: Model) -> list[str]:
         *audit_lines(model),
         promise(model),
         *map(describe_lesson, model.lessons),
+        *left_out_lines(model),
     ]
 
 
@@ -60,6 +63,8 @@ def _looks(model: Model) -> str:
     turning = "It is round, so it is not turned"
     if (limit := len(locator.angles) // 2) > 0:
         turning = "It may lie at any angle" if limit == 180 else f"It may turn by {limit}°"
+        if locator.marks is not None:
+            turning += ", which its marks show"
     return (
         f"The part is found first, and its {locator.box_shape[1]}x{locator.box_shape[0]} px are "
         f"examined at {width}x{height}. {turning}. The rest of the frame gets a coarse look, and "
@@ -71,7 +76,8 @@ def zone_lines(model: Model) -> list[str]:
     if (zones := model.zones) is None or model.threshold is None:
         return []
     lines = [
-        f"The zone {zone.name} has the threshold {model.threshold / zone.gain:.4g}"
+        f"The zone {zone.name} has the threshold {zone.under(model.threshold):.4g}"
+        + (" of its own" if zone.threshold else "")
         + (f", and ignores regions under {zone.min_area:g}." if zone.min_area else ".")
         for zone in zones.named
     ]
@@ -90,13 +96,20 @@ def promise(model: Model) -> str:
     scores, start = good.scores, f"The threshold is {model.threshold:.4g}."
     if not len(scores):
         return start
-    if not model.is_calibrated(model.threshold):
-        rejected = int((scores > model.threshold).sum())
-        return f"{start} It was moved, and rejects {rejected} of the {len(scores)} good images."
-    text = (
-        f"{start} Expect it to reject about {100 * expected_rejects(model):.2g}% of good parts "
-        "like these."
-    )
+    promised = Promise(model)
+    if model.is_typed or not promised.is_calibrated(model.threshold):
+        held_out = promised.scores(model.threshold)
+        start += (
+            f" It was {'typed' if model.is_typed else 'lowered for a defect'}, and rejects "
+            f"{(held_out > model.threshold).sum()} of the {len(held_out)} good images."
+        )
+    share = _percent(promised.rejects(model.threshold))
+    text = f"{start} Expect it to reject about {share} of good parts like these."
+    if (added := promised.added(model.threshold)) >= 0.001:
+        without = _percent(max(0, promised.rejects(model.threshold) - added))
+        text += f" Without zones and taught defects, it would be {without}."
+    if not promised.is_calibrated(model.threshold):
+        return text
     if good.raised_for_play > 1.05 and play_matters_at(asked):
         text += f" It was raised {good.raised_for_play:.2g} times, so that ordinary play passes."
     if (least := promised_rate(len(scores), asked)) > asked:
@@ -109,17 +122,47 @@ def promise(model: Model) -> str:
     return text
 
 
-def expected_rejects(model: Model) -> float:
-    """The share of good parts that the fitted threshold rejects, if every suspect was good."""
-    good = model.good_set
-    rate, kept = model.settings.false_reject_rate, len(good.scores)
-    among = good.distinct if good.suspects else kept
-    share = promised_rate(kept, rate)
-    # The threshold does not follow a long tail, so clearly more good images may lie above it.
-    above = int((good.scores > model.calibrated_threshold()).sum()) / (kept + 1)
-    if above > share + math.sqrt(share * (1 - share) / kept):
-        share = above
-    return 1 - (1 - share) * (kept + 1) / (among + 1)
+def _percent(share: float) -> str:
+    return f"{100 * share:.2g}%" if share < 0.1 else f"{share:.0%}"
+
+
+def left_out_lines(model: Model) -> list[str]:
+    """The edits that are kept and have no effect, with the numbers that remove them."""
+    if not model.left_out:
+        return []
+    numbered = enumerate(model.left_out, len(model.lessons) + 1)
+    return [
+        f"{len(model.left_out)} change(s) could not be applied, and have no effect. Each fit tries "
+        "them again. To clear one: superad lessons MODEL --remove NUMBER -o MODEL",
+        *(f"{number}. {describe_edit(each)}" for number, each in numbered),
+    ]
+
+
+def describe_edit(edit: AnyEdit) -> str:
+    if isinstance(edit, Lesson) and not edit.left_out:
+        return describe_lesson(edit)
+    return f"{edit.subject} is left out. {edit.left_out}"
+
+
+def carried_lines(model: Model, old: Model) -> list[str]:
+    """The old and the new values of the thresholds that a refit has carried over."""
+    if not (model.threshold and old.threshold):
+        return []
+    lines = []
+    if model.is_typed and old.is_typed:
+        lines.append(
+            f"The typed threshold was {old.threshold:.4g}, and is now {model.threshold:.4g}. "
+            "Scores of two fits do not compare, so it was carried over by its strictness."
+        )
+    elif old.settings_in_force:
+        lines.append(f"The threshold was {old.threshold:.4g}, and is now {model.threshold:.4g}.")
+    before = {x.name: x.under(old.threshold) for x in old.zones.named} if old.zones else {}
+    return lines + [
+        f"The zone {zone.name} had the threshold {before[zone.name]:.4g}, and now has "
+        f"{zone.under(model.threshold):.4g}."
+        for zone in (model.zones.named if model.zones else ())
+        if zone.name in before
+    ]
 
 
 def audit_lines(model: Model) -> list[str]:
@@ -154,7 +197,8 @@ def audit_lines(model: Model) -> list[str]:
 
 
 def lookalike_lines(model: Model) -> list[str]:
-    if not (names := model.good_set.lookalikes):
+    cleared = {each.picture.name for each in model.lessons if each.label == "good"}
+    if not (names := [name for name in model.lookalikes if name not in cleared]):
         return []
     return [
         f"{len(names)} good image(s) look like the taught defects, and were left out of the bank. "

@@ -24,7 +24,8 @@ def outcome_of(detector: Detector, content: bytes) -> Outcome:
         found = detector.predict(content)
     except ImageError as error:
         return Outcome(verdict="error", reason=None, score=None, error=str(error))
-    return Outcome(verdict=found.verdict, reason=found.reason, score=found.score)
+    limit = detector.passes_from(found)
+    return Outcome(verdict=found.verdict, reason=found.reason, score=found.score, passes_from=limit)
 
 
 def replay(

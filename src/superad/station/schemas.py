@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, StringConstraints, with_config
 from typing_extensions import TypedDict  # Before Python 3.12, pydantic takes only this one.
 
-from superad.prediction import Box, Verdict
+from superad.prediction import SCORE_REASONS, Box, Verdict
 
 Label = Literal["good", "defect"]
 Source = Literal["upload", "folder", "api", "plc", "camera"]
@@ -250,6 +250,15 @@ class Outcome(BaseModel):
     reason: str | None
     score: float | None
     error: str | None = None
+    passes_from: float | None = Field(
+        default=None, description="The lowest threshold that would pass it."
+    )
+
+    def fails_at(self, threshold: float) -> bool:
+        """What was stored by a release up to 0.2.0 can only go by the score."""
+        if self.passes_from is not None:
+            return threshold < self.passes_from
+        return (self.score or 0) > threshold or self.reason not in (None, *SCORE_REASONS)
 
 
 class Replayed(BaseModel):
@@ -269,6 +278,8 @@ class LessonPreview(BaseModel):
     doubts: list[str] = Field(description="Why the label may be a mistake.")
     threshold_before: float
     threshold: float
+    expected_rejects_before: float
+    expected_rejects: float = Field(description="The share of good parts that would be rejected.")
     before: Outcome
     after: Outcome
     replayed: int = Field(description="How many other recent parts were judged again.")
@@ -324,6 +335,7 @@ class ModelState(BaseModel):
     version: int
     threshold: float
     lessons: int
+    left_out: list[str] = Field(description="The changes that it holds, and that have no effect.")
     active: bool
 
 
@@ -396,6 +408,7 @@ class ThresholdPreview(BaseModel):
     rejected_now: int
     rejected: int
     known_defects_passed: list[str]
+    taught_good_rejected: list[str] = Field(description="Setting it teaches more of each of these.")
 
 
 class Check(BaseModel):

@@ -1,5 +1,6 @@
 """What people do at the station, apart from HTTP: set, undo, change over and check."""
 
+import json
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -7,7 +8,6 @@ from contextlib import contextmanager
 from superad.detector import Detector
 from superad.errors import LessonError, SettingsError, SuperADError
 from superad.line.plan import Product
-from superad.prediction import SCORE_REASONS
 from superad.station.catalogue import NOTHING_LIVE
 from superad.station.drift import CHARTED, drift_of
 from superad.station.health import Monitor
@@ -19,6 +19,7 @@ from superad.station.schemas import (
     Edit,
     Inspection,
     NewThreshold,
+    Outcome,
     SelfCheck,
     ThresholdPreview,
     Version,
@@ -49,7 +50,7 @@ class Station:
             return [*store.setup().models.values()]
 
         monitor.fault_probes.append(lambda: [] if store.active.views else [NOTHING_LIVE])
-        monitor.warning_probes.append(lambda: store.warnings.values())
+        monitor.warning_probes.append(lambda: [*store.warnings.values(), *store.left_out()])
         of_first = "Of the active product's first view"
         monitor.gauge(
             "threshold", of_first, lambda: sum(m.detector.threshold or 0 for m in models()[:1])
@@ -70,7 +71,20 @@ class Station:
             fitted = self.store.since_the_fit(meant)[-1]["threshold"]
             confirmed = doubt_about(detector, present, fitted, new.confirm)
             change = f"Threshold {present:.3g} to {new.value:.3g}{confirmed}"
-            self.store.set_threshold(served, detector, change, author)
+            self.store.edit(served, detector, "threshold", change, author)
+            return self.store.current(meant)
+
+    def clear_left_out(self, edit: Edit, author: Author) -> Version:
+        meant = self.store.model(edit.model).name
+        with self.edit(f"Clearing what {meant} has left out", author):
+            served = self.as_expected(meant, edit.version)
+            model = served.detector.model
+            if not (numbers := range(len(model.lessons) + 1, len(model.removable) + 1)):
+                raise LessonError(f"Nothing is left out of {meant}.")
+            change = f"Cleared {len(numbers)} change(s) that had no effect"
+            self.store.edit(
+                served, served.detector.without_lessons(numbers), "lesson", change, author
+            )
             return self.store.current(meant)
 
     def undo(self, edit: Edit, author: Author) -> Version:
@@ -88,19 +102,19 @@ class Station:
 
     def preview(self, threshold: float, model: str | None) -> ThresholdPreview:
         served = self.store.model(model)
-        recent = self.history.recent(served.name, PREVIEWED)
+        rows = self.history.recent(served.name, PREVIEWED)
+        recent = [Outcome.model_validate(json.loads(row["details"]) | dict(row)) for row in rows]
 
         def rejected(limit: float) -> int:
-            return sum(
-                row["score"] > limit or row["reason"] not in (None, *SCORE_REASONS)
-                for row in recent
-            )
+            return sum(each.fails_at(limit) for each in recent)
 
+        good = (each for each in served.detector.model.lessons if each.label == "good")
         return ThresholdPreview(
             parts=len(recent),
             rejected_now=rejected(served.detector.threshold or 0),
             rejected=rejected(threshold),
             known_defects_passed=served.detector.defects_at_risk(threshold),
+            taught_good_rejected=[x.picture.name for x in good if x.shortfall(threshold)],
         )
 
     def self_check(self, model: str | None = None) -> SelfCheck:

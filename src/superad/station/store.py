@@ -2,7 +2,7 @@
 
 import sqlite3
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -12,8 +12,10 @@ from msgspec.structs import replace
 from superad.detector import Detector
 from superad.errors import LessonError, ModelFileError, SettingsError
 from superad.line.plan import Line, Product
+from superad.model.edits import ThresholdSetting
 from superad.model.file import read_model
 from superad.model.learned import Model
+from superad.reports.summary import carried_lines, describe_edit
 from superad.settings import Runtime
 from superad.station import catalogue
 from superad.station.catalogue import NO_PRODUCT, NOTHING_LIVE
@@ -141,6 +143,14 @@ class ModelStore:
             if was_active:
                 self.active = NO_PRODUCT if retired else product
 
+    def left_out(self) -> list[str]:
+        """A warning for each edit that a model holds, and that has no effect."""
+        return [
+            f"{name}: {describe_edit(edit)}"
+            for name, each in self.served.items()
+            for edit in each.detector.model.left_out
+        ]
+
     def states(self) -> list[ModelState]:
         active = {view.model_name for view in self.active.views}
         return [
@@ -149,6 +159,7 @@ class ModelStore:
                 version=each.version,
                 threshold=each.detector.threshold or 0,
                 lessons=len(each.detector.model.lessons),
+                left_out=[*map(describe_edit, each.detector.model.left_out)],
                 active=name in active,
             )
             for name, each in self.served.items()
@@ -172,9 +183,11 @@ class ModelStore:
         fitted = next(place for place, row in enumerate(lineage) if row["action"] == "model")
         return lineage[: fitted + 1]
 
-    def set_threshold(self, now: Served, detector: Detector, change: str, author: Author) -> None:
-        """A new threshold alone needs no new file."""
-        with self._advancing(now, detector, now.file, "threshold", change, author):
+    def edit(
+        self, now: Served, detector: Detector, action: Action, change: str, author: Author
+    ) -> None:
+        file = self._files.write(detector.model, now.file)
+        with self._advancing(now, detector, file, action, change, author):
             pass
 
     def refit(self, now: Served, detector: Detector, change: str, author: Author) -> None:
@@ -254,14 +267,11 @@ class ModelStore:
             return self._open(name, parent)
         detector, change = self.detector(model), f"Loaded {path.name}"
         if parent:
-            detector, lost = self._with_lessons_of(parent, detector)
-            change += f", with {len(detector.model.lessons)} lesson(s)" * bool(
-                detector.model.lessons
-            )
+            detector, carried = self._with_edits_of(name, parent, detector)
+            if count := len(detector.model.lessons):
+                change += f", with {count} lesson(s)"
             self.notes.append(f"{path} has changed. {change}. Undo leads back to the model before.")
-            self.warnings |= (
-                {name: f"{name} lacks earlier lessons. {' '.join(lost)}"} if lost else {}
-            )
+            self.notes += carried
         file = self._files.write(detector.model)
         with self._database.transaction() as db:
             db.execute("INSERT OR REPLACE INTO models VALUES (?, ?, 0)", (name, model.id))
@@ -269,15 +279,17 @@ class ModelStore:
             version = _add_version(db, name, "model", change, STATION, row)
         return Served(name, version, detector, file)
 
-    def _with_lessons_of(self, version: int, detector: Detector) -> tuple[Detector, Sequence[str]]:
-        """Also why any could not be carried over. The earlier version still has those."""
+    def _with_edits_of(self, name: str, version: int, new: Detector) -> tuple[Detector, list[str]]:
+        """Also the old and new values of the thresholds that were carried over."""
         try:
-            if not (earlier := self._files.read(self._version(version)["file"])).lessons:
-                return detector, []
-            taught = detector.with_lessons_of(earlier)
-        except (LessonError, ModelFileError) as error:
-            return detector, [str(error)]
-        return taught, taught.left_out
+            earlier = self._read(self._version(version))
+        except ModelFileError as error:
+            self.warnings |= {name: f"{name} lacks earlier lessons. {error}"}
+            return new, []
+        detector = new.with_edits_of(earlier)
+        if detector.model is new.model:  # It keeps its id.
+            return new, []
+        return detector, carried_lines(detector.model, earlier)
 
     def _models_of(self, product: Product, but: str | None = None) -> dict[str, Served]:
         """Those that are not being served yet."""
@@ -289,13 +301,24 @@ class ModelStore:
     def _open(self, name: str, version: int) -> Served:
         row = self._version(version)
         try:
-            model = replace(self._files.read(row["file"]), threshold=row["threshold"])
+            model = self._read(row)
         except ModelFileError as error:
             raise ModelFileError(
                 f"Version {version} of {name} cannot be opened. {error} Restore that file from a "
                 "backup. To go on without its lessons, serve your model file under another name."
             ) from error
         return Served(name, version, self.detector(model), row["file"])
+
+    def _read(self, version: sqlite3.Row) -> Model:
+        """Releases up to 0.2.0 kept a typed threshold in the row alone, and it moved every zone."""
+        model, value = self._files.read(version["file"]), version["threshold"]
+        if value == model.threshold:
+            return model
+        if zones := model.zones:
+            named = (replace(x, threshold=x.threshold and value / x.gain) for x in zones.named)
+            zones = replace(zones, named=tuple(named))
+        edits = (*model.edits, ThresholdSetting(value, time=version["time"]))
+        return replace(model, threshold=value, is_typed=True, zones=zones, edits=edits)
 
     def _lineage(self, name: str) -> list[sqlite3.Row]:
         """The model's current version, its parent, and so on."""

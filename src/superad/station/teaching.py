@@ -6,6 +6,7 @@ from pathlib import Path
 from superad.detector import Detector
 from superad.errors import LessonError, SettingsError
 from superad.imaging.labels.shapes import Annotation, Mark, Outline, as_points
+from superad.inspection.promise import Promise
 from superad.prediction import Verdict
 from superad.station.logbook import Author
 from superad.station.replaying import outcome_of, replay
@@ -48,9 +49,11 @@ class Teacher:
             model=live.name,
             version=live.version,
             effect=taught.model.lessons[-1].effect,
-            doubts=[*taught.doubts],
+            doubts=[*_contradictions(part, feedback), *taught.doubts],
             threshold_before=live.detector.threshold or 0,
             threshold=taught.threshold or 0,
+            expected_rejects_before=_expected_rejects(live.detector),
+            expected_rejects=_expected_rejects(taught),
             before=outcome_of(live.detector, lesson.original),
             after=outcome_of(taught, lesson.original),
             replayed=len(others),
@@ -88,6 +91,18 @@ class Teacher:
         name = f"{view.image} (inspection {part.id})"
         taught = _taught(served.detector, name, pictures.original, feedback)
         return _Lesson(served, view, row, pictures.original, feedback, taught)
+
+
+def _contradictions(part: Inspection, feedback: Feedback) -> list[str]:
+    if (part.decision, feedback.label) == ("defect", "good"):
+        return ["This part was confirmed as a defect. Taught as good, such defects will pass."]
+    if (part.decision, feedback.label) == ("good", "defect"):
+        return ["This part was marked as good. Taught as a defect, parts like it will fail."]
+    return []
+
+
+def _expected_rejects(detector: Detector) -> float:
+    return Promise(detector.model).rejects(detector.threshold or 0)
 
 
 def _taught(detector: Detector, name: str, original: bytes, feedback: Feedback) -> Detector:

@@ -18,6 +18,7 @@ from superad.support.arrays import Doubles, Shape
 
 ZoneSource: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
 MOST_ZONES, MOST_SHAPES = 32, 256
+_HIGHEST = {"threshold": 1e12, "false_reject_rate": 0.5, "min_area": 1e12}
 _CIRCLE = np.linspace(0, 2 * np.pi, 48, endpoint=False)
 _SETTING = re.compile(r"([a-z_-]+)\s*=\s*(\d*[.,]?\d+(?:e-?\d+)?\b|\S*)", re.IGNORECASE)
 
@@ -27,7 +28,7 @@ class DrawnZone:
     outlines: list[Doubles] = field(default_factory=list)
     """Each (points, 2), in the image's pixels."""
     settings: dict[str, float] = field(default_factory=dict)
-    """Its `threshold` and `min_area`, where they are given."""
+    """Its `threshold` or `false_reject_rate`, and its `min_area`, where they are given."""
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,8 @@ def read_zones(source: ZoneSource) -> DrawnZones:
             for key, value in _settings(shape.description or "").items():
                 if zone.settings.setdefault(key, value) != value:
                     raise ValueError(f"another shape gives {name} another {key}")
+            if {"threshold", "false_reject_rate"} <= zone.settings.keys():
+                raise ValueError(f"{name} has both a threshold and a false_reject_rate")
     named = PureWindowsPath(file.image_path or "")  # It takes both kinds of slash.
     beside = [path.parent.joinpath(*named.parts), path.parent / named.name]
     found = [] if isinstance(source, Mapping) else [each for each in beside if each.is_file()]
@@ -98,9 +101,9 @@ def _settings(description: str) -> dict[str, float]:
     """Other words in a description are the user's own notes."""
     found = {}
     for key, value in _SETTING.findall(description):
-        if (key := key.lower().replace("-", "_")) not in ("threshold", "min_area"):
-            raise ValueError(f"its description sets {key}, but a zone has threshold and min_area")
+        if (key := key.lower().replace("-", "_")) not in _HIGHEST:
+            raise ValueError(f"its description sets {key}, but a zone has {', '.join(_HIGHEST)}")
         found[key] = number = float(value.replace(",", "."))
-        if not (0 <= number < 1e12) or (key == "threshold" and not number):
+        if not (0 <= number <= _HIGHEST[key]) or (key != "min_area" and not number):
             raise ValueError(f"its {key} cannot be {value}")
     return found

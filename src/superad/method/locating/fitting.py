@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from superad.method.layout import Layout
 from superad.method.locating.locator import (
+    CIRCLE,
     Locator,
     LocatorRecipe,
     Placement,
@@ -32,9 +33,12 @@ Labelled: TypeAlias = tuple[Overview, Floats]
 """With each patch's share of part."""
 
 FILLS_FRAME = "The part fills the frame"
-_CIRCLE = np.radians(np.arange(-180, 180), dtype=np.float32)
 # Silhouettes are outlined on a grid this many times as fine as the overview's.
 _ZOOM = 4
+# Fewer images of a plain part could be aligned by chance.
+_FEWEST_FOR_MARKS = 5
+# A pose is clearly worse if it trails by four deviations, kept within these shares of the match.
+_CLEAR_LEAD = (0.04, 0.25)
 
 
 def fit_locator(
@@ -50,24 +54,32 @@ def fit_locator(
         * x.inspected.ravel()
         for x, _ in labelled[: len(layouts)]
     ]
-    pairs = [(s, each) for s, each in zip(silhouettes, layouts, strict=True) if s.max() > 0.75]
-    if len(pairs) < len(layouts) / 2:
+    pictures = [each.picture for each, _ in labelled]
+    found = [x for x in zip(silhouettes, layouts, pictures, strict=False) if x[0].max() > 0.75]
+    if len(found) < len(layouts) / 2:
         raise NoSinglePart("The part is not found in most good images")
-    covered = [_covered_points(*pair) for pair in pairs]
+    covered = [_covered_points(silhouette, layout) for silhouette, layout, _ in found]
     reach = _generous([np.linalg.norm(each - each.mean(axis=0), axis=1).max() for each in covered])
-    spreads = []
-    for silhouette, layout in pairs:
+    spreads, marks = [], []
+    for silhouette, layout, picture in found:
         centre, mass = main_mass(silhouette, layout, reach)
         spreads.append(harmonics(mass, layout.centres() - centre, recipe.harmonics))
-    locator = replace(probed, reach=reach, **_turning(recipe, np.stack(spreads)))
+        if recipe.marks:
+            marks.append(recipe.marks.describe(picture, layout, centre, reach))
+    shape, angles, symmetries = _turning(recipe, np.stack(spreads))
+    locator = replace(probed, reach=reach, shape=shape)
+    if np.linalg.norm(shape) >= recipe.round_below:
+        locator = replace(locator, angles=angles, symmetries=symmetries)
+        locator = _upright(locator, [locator.place(*each) for each in found], covered)
+    elif recipe.marks and len(marks) >= _FEWEST_FOR_MARKS:
+        pattern, angles, symmetries = _turning(recipe, np.stack(marks))
+        if np.linalg.norm(pattern) >= recipe.marks.agreement:
+            locator = replace(locator, marks=pattern, angles=angles, symmetries=symmetries)
 
-    placements = [locator.place(*pair) for pair in pairs]
-    if len(locator.angles) > 1:
-        locator = _upright(locator, placements, covered)
-        placements = [locator.place(*pair) for pair in pairs]
+    placements = [locator.place(*each) for each in found]
     own = [each.to_part(points) for each, points in zip(placements, covered, strict=True)]
-    overview = pairs[0][1]
-    extents = _extents(recipe, own, placements, [layout for _, layout in pairs])
+    overview = found[0][1]
+    extents = _extents(recipe, own, placements, [layout for _, layout, _ in found])
     left, top, right, bottom = (math.ceil(_generous(each)) for each in extents.T)
     usual = np.median((extents[:, :2] + extents[:, 2:]).prod(axis=1)) / recipe.most_frame_share
     if max(usual, (left + right) * (top + bottom)) > math.prod(overview.image):
@@ -109,19 +121,30 @@ def _covered_points(silhouette: Floats, overview: Layout) -> Floats:
     return fine.centres()[largest_piece(enlarged > 0.5).ravel()]
 
 
-def _turning(recipe: LocatorRecipe, spreads: Floats) -> dict[str, Floats]:
-    """The mean shape of the silhouettes once they are aligned, and the angles that they show."""
-    shape = spreads[np.abs(spreads - np.median(spreads, axis=0)).sum(axis=1).argmin()]
-    favour = 1 + recipe.prefer_usual * np.cos(_CIRCLE)
+def _turning(recipe: LocatorRecipe, spreads: Floats) -> tuple[Floats, Floats, tuple[float, ...]]:
+    """The mean of the images' terms once they are aligned, the angles that the images show, and
+    the part's symmetries."""
+    rows = spreads.reshape(len(spreads), -1)
+    shape = spreads[np.abs(rows - np.median(rows, axis=0)).sum(axis=1).argmin()]
+    favour = 1 + recipe.prefer_usual * np.cos(CIRCLE)
     for _ in range(4):
-        seen = _CIRCLE[(spreads @ turned(shape, _CIRCLE) * favour).argmax(axis=1)]
+        seen = CIRCLE[(rows @ turned(shape, CIRCLE) * favour).argmax(axis=1)]
         aligned = [turned(s, -angle[None])[:, 0] for s, angle in zip(spreads, seen, strict=True)]
-        shape = np.mean(aligned, axis=0)
-    if np.linalg.norm(shape) < recipe.round_below:
-        return {"shape": shape, "angles": np.zeros(1, np.float32)}
+        shape = np.mean(aligned, axis=0).reshape(shape.shape)
     limit = math.ceil(np.degrees(np.abs(seen).max()) + recipe.spare_degrees)
     limit = 180 if limit > 45 else limit  # A part that turns this far is not held by anything.
-    return {"shape": shape, "angles": np.radians(np.arange(-limit, limit + 1), dtype=np.float32)}
+    is_held = limit <= 2 * recipe.spare_degrees  # A fixture leaves a part only one pose.
+    symmetries = () if is_held else _symmetries(shape, np.stack(aligned))
+    return shape, np.radians(np.arange(-limit, limit + 1), dtype=np.float32), symmetries
+
+
+def _symmetries(shape: Floats, aligned: Floats) -> tuple[float, ...]:
+    """The other poses that match nearly as well, by a lead that is small or varies much."""
+    matches = aligned @ turned(shape, CIRCLE) / (np.square(shape).sum() + 1e-9)
+    leads = matches[:, CIRCLE == 0] - matches
+    lead = leads.mean(axis=0)
+    is_pose = (lead <= np.roll(lead, 1)) & (lead <= np.roll(lead, -1)) & (np.abs(CIRCLE) > 0.1)
+    return tuple(CIRCLE[is_pose & (lead < np.clip(4 * leads.std(axis=0), *_CLEAR_LEAD))].tolist())
 
 
 def _upright(locator: Locator, placements: list[Placement], covered: list[Floats]) -> Locator:

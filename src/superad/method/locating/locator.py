@@ -12,9 +12,12 @@ import numpy as np
 
 from superad.method import ops
 from superad.method.layout import Layout
+from superad.method.locating.marks import MarksRecipe
 from superad.method.merging import Merging, merge_background
 from superad.support.arrays import Floats, Mask, Shape, Tensor
 from superad.support.records import Count, NotNegative, Parameters, Positive, Record, Share, require
+
+CIRCLE = np.radians(np.arange(-180, 180), dtype=np.float32)
 
 
 class LocatorRecipe(Parameters, frozen=True):
@@ -53,7 +56,8 @@ class LocatorRecipe(Parameters, frozen=True):
     harmonics: Count
     """The silhouette's spread over the directions is described by this many Fourier terms."""
     round_below: Share
-    """A part whose harmonics are shorter than this is round, and is not turned."""
+    """A part whose harmonics are shorter than this is round, and is turned only by its marks."""
+    marks: MarksRecipe | None
     prefer_usual: Share
     """The usual angle's match counts this share more, which decides between the equal poses of a
     symmetric part."""
@@ -141,6 +145,10 @@ class Locator(Record, frozen=True):
     """The share of the part that may lie outside the frame."""
     background: Mask | None = None
     """The close-up's patches that are merged."""
+    marks: Floats | None = None
+    """For a round part, their terms in the common pose. They then stand in for the `shape`."""
+    symmetries: tuple[float, ...] = ()
+    """The turns in radians that the good images do not clearly tell from no turn."""
 
     def __post_init__(self) -> None:
         require(self.shape.shape == (2 * self.recipe.harmonics,), "Expected each harmonic twice")
@@ -171,12 +179,24 @@ class Locator(Record, frozen=True):
         share = xp.sum(ops.matmul(features, self.probe[..., None]), axis=0)[:, 0] + self.bias
         return xp.clip((share - dead) / (1 - 2 * dead), 0.0, 1.0)
 
-    def place(self, silhouette: Tensor, overview: Layout) -> Placement:
+    def place(self, silhouette: Tensor, overview: Layout, picture: Tensor) -> Placement:
         xp = ops.namespace(silhouette)
         centre, mass = main_mass(silhouette, overview, self.reach)
-        spread = harmonics(mass, xp.asarray(overview.centres()) - centre, self.recipe.harmonics)
+        if self.marks is None or (marks := self.recipe.marks) is None:
+            spread = harmonics(mass, xp.asarray(overview.centres()) - centre, self.recipe.harmonics)
+        else:
+            spread = xp.reshape(marks.describe(picture, overview, centre, self.reach), (-1,))
         area = xp.sum(mass, keepdims=True) * overview.cell**2
         return Placement(xp.concat([centre, self._best_axis(spread), area]))
+
+    @property
+    def equal_turns(self) -> Floats:
+        """The angles in radians by which a part may be turned without the locator noticing."""
+        return CIRCLE[::5] if len(self.angles) == 1 else np.array(self.symmetries, np.float32)
+
+    @property
+    def _pattern(self) -> Floats:
+        return self.shape if self.marks is None else self.marks
 
     def _best_axis(self, spread: Tensor) -> Tensor:
         """A mean around the best angle, so that a small change of the image moves it little."""
@@ -193,7 +213,9 @@ class Locator(Record, frozen=True):
         """The shape's (2 * harmonics, angles) at each angle, and the (angles, 2) unit vectors."""
         usual = self.angles[len(self.angles) // 2]
         favour = 1 + self.recipe.prefer_usual * np.cos(self.angles - usual)
-        shapes = turned(self.shape, self.angles) * favour / (self.shape @ self.shape + 1e-9)
+        shapes = (
+            turned(self._pattern, self.angles) * favour / (np.square(self._pattern).sum() + 1e-9)
+        )
         return shapes.astype(np.float32), np.stack([np.cos(self.angles), np.sin(self.angles)], 1)
 
 
@@ -232,8 +254,8 @@ def harmonics(mass: Tensor, offsets: Tensor, count: int) -> Tensor:
 
 
 def turned(shape: Floats, angles: Floats) -> Floats:
-    """The (2 * harmonics, angles) terms of a shape once it is turned by each angle."""
-    cosines, sines = np.split(shape[:, None], 2)
-    orders = np.arange(1, len(cosines) + 1)[:, None]
+    """The (terms, angles) of a shape once it is turned by each angle. It may have several rings."""
+    cosines, sines = np.split(np.atleast_2d(shape)[..., None], 2, axis=1)
+    orders = np.arange(1, cosines.shape[1] + 1)[:, None]
     terms = (cosines + 1j * sines) * np.exp(1j * orders * angles)
-    return np.concatenate([terms.real, terms.imag]).astype(np.float32)
+    return np.hstack([terms.real, terms.imag]).reshape(-1, len(angles)).astype(np.float32)

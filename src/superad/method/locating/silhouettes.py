@@ -8,7 +8,7 @@ import numpy as np
 
 from superad.method.framing import border_of
 from superad.method.locating.locator import LocatorRecipe
-from superad.support.arrays import Floats, Mask
+from superad.support.arrays import Floats, Mask, Pixels
 
 TEXTURE = "No part stands out from a background"
 REACHES_BORDER = "The part reaches the frame's border"
@@ -32,6 +32,7 @@ class Overview(NamedTuple):
     inspected: Mask
     contrast: Floats
     """(rows, columns): the deviation of each patch's grey levels, over the frame's mean."""
+    picture: Pixels
 
 
 def part_patches(recipe: LocatorRecipe, overviews: Sequence[Overview]) -> list[Mask]:

@@ -29,4 +29,6 @@ class BankDistance(Term, frozen=True, tag="bank"):
         return "patches unlike any good patch"
 
     def anomaly_map(self, evidence: Evidence) -> Tensor:
-        return evidence.distance
+        if evidence.without_lookalikes is None:
+            return evidence.distance
+        return self.recipe.over_layers(evidence.without_lookalikes)

@@ -40,6 +40,9 @@ class Evidence:
     """(layers, patches, width): the features in the bank's metric."""
     held_out: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
     """During calibration, the good images that a term must act as if it had never seen."""
+    without_lookalikes: Tensor | None = None
+    """The `distances` without the good images that look like taught defects, if there are any.
+    Only the bank's term takes them: it can only rise by them, and the others might fall."""
 
     @cached_property
     def features(self) -> Tensor:
@@ -177,6 +180,10 @@ class Term(Record, frozen=True, tag_field="term"):
         """The term after a lesson that this image is good. The bank learns its patches anyway."""
         return self
 
-    def without_examples(self) -> Self:
-        """The term as it was before any lesson."""
+    @property
+    def taught_examples(self) -> int:
+        return 0
+
+    def with_first_examples(self, taught: int) -> Self:
+        """The term as it was when it had this many taught examples."""
         return self

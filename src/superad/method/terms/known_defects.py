@@ -1,13 +1,16 @@
 """The term for defects like those that the model was shown.
 
 Only an image's highest patches are looked at. Each is described by its features and by the
-direction in which it differs from its nearest good patch. Kernel ridge regression, which has a
-closed form, maps the highest patches of good images to 0 and those of known defects to 1. A new
-patch that it maps near 1 has its distance raised.
+direction in which it differs from its nearest good patch. Every taught defect gets a kernel ridge
+regression of its own, an exemplar, which maps the highest patches of good images to 0 and those of
+that defect to 1. A new patch that an exemplar maps near 1 has its distance raised.
+
+The highest exemplar counts, and none changes once it is learned. So a further defect can only
+raise a score.
 """
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Self
 
 import numpy as np
@@ -16,9 +19,8 @@ from msgspec.structs import replace
 from superad.method import ops
 from superad.method.terms.interface import Evidence, Term, TermRecipe
 from superad.support.arrays import Floats, Halves, Ints, Tensor
-from superad.support.records import Count, Positive, Record, Share, require
-
-NO_KIND = -1
+from superad.support.halves import to_floats
+from superad.support.records import Count, NotNegative, Positive, Record, Share, require
 
 
 class HighPatches(Record, frozen=True):
@@ -42,31 +44,36 @@ class KnownDefectsRecipe(TermRecipe, frozen=True, tag="known"):
     good_images: Count
     good_patches: Count
     """The model keeps this many patches of each of this many good images, to learn against."""
-    marked_patches: Count
-    unmarked_patches: Count
-    """How many patches of a defect are learned, with and without a mask."""
-    most_examples: Count
-    """With more patches than this from all defects, each defect gives fewer."""
     fold: Count
     """Channels are summed in groups of this size, which keeps distances on average in less room."""
     sharpness: Positive
     """The kernel is exp(-sharpness * cosine distance)."""
     ridge: Positive
+    dead_zone: Share
+    """This much is taken off each output, since ordinary patches reach it by chance."""
     strength: Positive
     """An output of 1 adds this many times the bank's usual score of a good image."""
+    room: Positive
+    """An exemplar is weakened until the threshold is this many times every good image's score."""
     lookalike_below: Share
     """A good image holds a taught defect too, if its highest patches are at most this share as far
     from that defect's image as from the bank."""
-    kind_lead: Share
-    """A region that is nearly as like a second kind, to within this, gets neither name."""
-    kind_share: Share
-    kind_above: tuple[Share, Share]
-    """A region is of a known kind if it is this share as like the kind's examples as they are like
-    each other. That cosine similarity is kept within these bounds, and a lone example gets their
-    middle."""
+    most_lookalikes: Share
+    """What more than this share of the good images show is normal for the product."""
 
     def values(self, evidence: Evidence) -> Tensor:
         return evidence.distance * evidence.weights * self.edge_weights(evidence.framing)
+
+    def highest(self, evidence: Evidence) -> tuple[Tensor, Tensor]:
+        """The patches that are looked at, the highest first, and their descriptions."""
+
+        def find(evidence: Evidence) -> tuple[Tensor, Tensor]:
+            xp, count = ops.namespace(evidence.distance), len(evidence.framing.inspected)
+            patches = xp.argsort(-self.values(evidence))[: min(count, self.looked_at)]
+            return patches, self.describe(evidence, patches)
+
+        found: tuple[Tensor, Tensor] = evidence.once(self, find)
+        return found
 
     def high_patches(self, evidence: Evidence, patches: Ints | None = None) -> HighPatches:
         values = self.values(evidence)
@@ -102,100 +109,104 @@ class KnownDefectsRecipe(TermRecipe, frozen=True, tag="known"):
         return ops.namespace(similarities).exp(self.sharpness * (similarities - 1))
 
 
-class KnownDefects(Term, frozen=True, tag="known"):
-    recipe: KnownDefectsRecipe
-    support: tuple[Halves, ...]
-    """The descriptions that it was fitted on. A model file holds each only once."""
+class Exemplar(Record, frozen=True):
+    """What was learned from one defect."""
+
+    examples: Halves
     weights: Floats
-    kinds: tuple[str, ...]
-    kind_of: Ints
-    """For each description, its place in `kinds`, or NO_KIND."""
-    kind_bars: Floats
-    usual_score: Positive
+    """The descriptions of the defect's patches, and their weights in the regression."""
+    good_weights: Floats
+    """Those of the good images' patches. Models of format 3 have them among the examples."""
+    dead_zone: Share
+    gain: NotNegative
+    held_out: Floats
+    """(good images, patches): its map before the gain, each image left out of the regression."""
 
     def __post_init__(self) -> None:
-        count = sum(map(len, self.support))
-        require(self.weights.shape == self.kind_of.shape == (count,), "Expected their weights")
+        require(self.weights.shape == self.examples.shape[:1], "Expected a weight for each example")
+
+
+class KnownDefects(Term, frozen=True, tag="known"):
+    recipe: KnownDefectsRecipe
+    good: tuple[HighPatches, ...]
+    """What the exemplars were learned against. A model file holds these only once."""
+    exemplars: tuple[Exemplar, ...]
+    usual_score: Positive
 
     @property
     def purpose(self) -> str:
         return "defects like those that were taught"
 
     def anomaly_map(self, evidence: Evidence) -> Tensor:
-        xp, (places, similarities) = ops.namespace(evidence.distance), self._compared(evidence)
-        outputs = ops.matmul(ops.matmul(self.recipe.kernel(similarities), self.weights), places)
+        xp, count = ops.namespace(evidence.distance), len(evidence.framing.inspected)
+        patches, descriptions = self.recipe.highest(evidence)
         # The patches' weights are applied to every map afterwards.
-        return self.raised(evidence.distance, xp.maximum(outputs, 0.0))
+        raised = self._raised_by_all(xp.take(evidence.distance, patches), descriptions)
+        return ops.matmul(raised, xp.astype(patches[:, None] == np.arange(count), xp.float32))
 
-    def raised(self, values: Tensor, outputs: Tensor) -> Tensor:
+    def learn(self, examples: Halves) -> Exemplar:
+        """An exemplar with the gain 1. The good patches' part of the work is shared by all."""
+        recipe, (good, inverse) = self.recipe, _inverse_kernel(self.recipe, self.good)
+        own = to_floats(examples)
+        across = recipe.kernel(good @ own.T)
+        solved = inverse @ across
+        within = recipe.kernel(own @ own.T) + recipe.ridge * np.eye(len(own), dtype=np.float32)
+        own_inverse = np.linalg.inv(within - across.T @ solved)  # The Schur complement.
+        weights = own_inverse.sum(axis=1)
+        good_weights = -solved @ weights
+        # Leaving an image out needs only its own block of the whole inverse.
+        values, held_out = np.concatenate([each.values for each in self.good]), []
+        ends = np.cumsum([0, *(len(each.values) for each in self.good)])
+        for rows in map(slice, ends[:-1], ends[1:]):
+            block = inverse[rows, rows] + solved[rows] @ own_inverse @ solved[rows].T
+            outputs = -np.linalg.solve(block, good_weights[rows])
+            raised = self._raised(values[rows], outputs - recipe.dead_zone)
+            held_out.append(np.pad(raised, (0, recipe.good_patches - len(raised))))
+        return Exemplar(examples, weights, good_weights, recipe.dead_zone, 1.0, np.stack(held_out))
+
+    def scores_of(self, images: Sequence[HighPatches]) -> list[float]:
+        """The term's scores for images of which only these patches were kept."""
+        maps = (self._raised_by_all(x.values, to_floats(x.descriptions)) for x in images)
+        return [float(ops.top_mean(each, self.recipe.top_patches)) for each in maps]
+
+    @cached_property
+    def held_out(self) -> Floats:
+        """(good images, patches): the term's map on the good images' highest patches."""
+        maps = [each.gain * each.held_out for each in self.exemplars if each.held_out.size]
+        return np.asarray(np.max(maps, axis=0) if maps else np.zeros((0, 0)), np.float32)
+
+    def _raised_by_all(self, values: Tensor, descriptions: Tensor) -> Tensor:
+        support, weights, dead_zones, gains = self._stacked
+        outputs = ops.matmul(self.recipe.kernel(ops.matmul(descriptions, support.T)), weights)
+        raised = self._raised(values[:, None], outputs - dead_zones)
+        return ops.namespace(raised).max(raised * gains, axis=1)
+
+    def _raised(self, values: Tensor, outputs: Tensor) -> Tensor:
         """A patch that is like no known defect gets 0, and is left to the other terms."""
         xp = ops.namespace(outputs)
         lift = self.recipe.strength * self.usual_score * xp.maximum(outputs, 0.0)
         return lift + values * xp.clip(20 * outputs, 0.0, 1.0)
 
-    def kind_likeness(self, evidence: Evidence) -> Tensor:
-        """(kinds, patches): each high patch's best similarity to each kind, and 0 elsewhere."""
-        xp, (places, similarities) = ops.namespace(evidence.distance), self._compared(evidence)
-        own = (xp.asarray(np.flatnonzero(self.kind_of == k)) for k in range(len(self.kinds)))
-        best = [xp.max(xp.take(similarities, each, axis=1), axis=1) for each in own]
-        return ops.matmul(xp.stack(best), places)
-
-    def score_of(self, patches: HighPatches, outputs: Floats | None = None) -> float:
-        """The term's score for an image of which only these patches were kept."""
-        if outputs is None:
-            similarities = patches.descriptions.astype(np.float32) @ self._support.T
-            outputs = self.recipe.kernel(similarities) @ self.weights
-        return float(ops.top_mean(self.raised(patches.values, outputs), self.recipe.top_patches))
-
-    def _compared(self, evidence: Evidence) -> tuple[Tensor, Tensor]:
-        """The highest patches as one-hot rows, and their similarities to the support."""
-        xp, count = ops.namespace(evidence.distance), len(evidence.framing.inspected)
-        highest = xp.argsort(-self.recipe.values(evidence))[: min(count, self.recipe.looked_at)]
-        places = xp.astype(highest[:, None] == np.arange(count), xp.float32)
-        return places, ops.matmul(self.recipe.describe(evidence, highest), self._support.T)
-
     @cached_property
-    def _support(self) -> Floats:
-        return np.concatenate(self.support).astype(np.float32)
+    def _stacked(self) -> tuple[Floats, Floats, Floats, Floats]:
+        """All descriptions, their (descriptions, exemplars) weights, the dead zones, the gains."""
+        good, exemplars = [each.descriptions for each in self.good], self.exemplars
+        support = to_floats(np.concatenate([*good, *(each.examples for each in exemplars)]))
+        weights = np.zeros((len(support), len(exemplars)), np.float32)
+        start = sum(map(len, good))
+        for column, each in zip(weights.T, exemplars, strict=True):
+            column[: len(each.good_weights)] = each.good_weights
+            column[start : start + len(each.weights)] = each.weights
+            start += len(each.weights)
+        dead_zones = np.array([each.dead_zone for each in exemplars], np.float32)
+        return support, weights, dead_zones, np.array([x.gain for x in exemplars], np.float32)
 
 
-def fit_known_defects(
-    recipe: KnownDefectsRecipe,
-    good: Sequence[HighPatches],
-    defects: Sequence[tuple[HighPatches, Sequence[str | None]]],
-    usual_score: float,
-) -> tuple[KnownDefects, list[Floats]]:
-    """Each defect comes with its patches' kinds. Also returns the regression's outputs for each
-    good image and then each defect, as they are when that image is left out."""
-    each = max(1, recipe.most_examples // len(defects))
-    examples = [
-        x.descriptions if len(x.values) <= each else x.descriptions[:each] for x, _ in defects
-    ]
-    support = (*(patches.descriptions for patches in good), *examples)
-    rows, named = (
-        np.concatenate(support).astype(np.float32),
-        [k for _, x in defects for k in x[:each]],
-    )
-    kinds, negatives = tuple(sorted({kind for kind in named if kind})), len(rows) - len(named)
-    kind_of = [NO_KIND] * negatives + [kinds.index(k) if k else NO_KIND for k in named]
-    targets = (np.arange(len(rows)) >= negatives).astype(np.float32)
+@lru_cache(maxsize=1)
+def _inverse_kernel(
+    recipe: KnownDefectsRecipe, good: tuple[HighPatches, ...]
+) -> tuple[Floats, Floats]:
+    rows = to_floats(np.concatenate([each.descriptions for each in good]))
     kernel = recipe.kernel(rows @ rows.T)
     kernel[np.diag_indices(len(rows))] += recipe.ridge
-    inverse = np.linalg.inv(kernel)
-    weights, ends = np.asarray(inverse @ targets, np.float32), np.cumsum([0, *map(len, support)])
-    held_out = [
-        targets[own] - np.linalg.solve(inverse[own, own], weights[own])
-        for own in map(slice, ends[:-1], ends[1:])
-    ]
-    owners = np.repeat(np.arange(len(support)), np.diff(ends))
-    members = (np.equal(kind_of, kind) for kind in range(len(kinds)))
-    bars = np.array([_kind_bar(recipe, rows[own], owners[own]) for own in members], np.float32)
-    term = KnownDefects(recipe, 1.0, support, weights, kinds, np.array(kind_of), bars, usual_score)
-    return term, held_out
-
-
-def _kind_bar(recipe: KnownDefectsRecipe, rows: Floats, owners: Ints) -> float:
-    if len(set(owners.tolist())) < 2:
-        return sum(recipe.kind_above) / 2
-    likeness = np.where(owners[:, None] != owners, rows @ rows.T, -1).max(axis=1)
-    return float(np.clip(recipe.kind_share * np.median(likeness), *recipe.kind_above))
+    return rows, np.asarray(np.linalg.inv(kernel), np.float32)

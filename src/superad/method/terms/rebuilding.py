@@ -54,15 +54,17 @@ class Rebuilding(Term, frozen=True):
         return description - ops.matmul(ops.matmul(likeness, inverse), basis)
 
     def with_example(self, evidence: Evidence) -> Self:
-        description = self.describe(evidence)
-        if np.square(self._basis - description).sum(axis=1).min() < 1e-3 * self.length:
-            return self  # It is an example already.
-        examples = np.vstack([self.examples, description.astype(np.float16)])
+        """The same example again counts twice as much."""
+        examples = np.vstack([self.examples, self.describe(evidence).astype(np.float16)])
         return replace(self, examples=examples, sources=np.append(self.sources, NO_GOOD_IMAGE))
 
-    def without_examples(self) -> Self:
-        fitted = self.sources != NO_GOOD_IMAGE
-        return replace(self, examples=self.examples[fitted], sources=self.sources[fitted])
+    @property
+    def taught_examples(self) -> int:
+        return int((self.sources == NO_GOOD_IMAGE).sum())
+
+    def with_first_examples(self, taught: int) -> Self:
+        end = len(self.sources) - self.taught_examples + taught
+        return replace(self, examples=self.examples[:end], sources=self.sources[:end])
 
     @cached_property
     def _basis(self) -> Floats:

@@ -19,7 +19,7 @@ from superad.evaluation.thresholds import check_promise
 from superad.imaging.drawing import encode_mask
 from superad.model.file import read_model
 from superad.model.learned import Model
-from superad.reports.summary import audit_lines, describe
+from superad.reports.summary import audit_lines, carried_lines, describe, describe_edit
 from superad.station.drafts.fitting import fit_apart
 from superad.station.drafts.jobs import Run
 from superad.station.drafts.schemas import FITTED_USES, Base, Fit, Image, Options, Record, Suspect
@@ -48,7 +48,7 @@ def ingredients(draft: Record, images: list[Image], live: Served | None) -> str 
     if not (draft.base and has_its_base(draft, images)):
         return None
     zones = [each.model_dump() for each in draft.zones]
-    lessons = live.file if live and _inherits_lessons(draft, live) else None
+    lessons = live.file if live and _inherits(draft, live) else None
     kept = [each.id for each in _to_teach(draft.base, images)]
     parts = [draft.base.file, zones, zones and draft.zone_image, kept, lessons]
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:16]
@@ -99,21 +99,26 @@ class Builder:
         if not (draft.base and (made_from := ingredients(draft, images, live))):
             raise DatasetError("The images or the options changed during the fit. Fit again.")
         detector = fitted = self.open(draft.base.file)
-        lost: list[str] = []
+        carried: list[str] = []
         if draft.zones and draft.zone_image:
             run.progress("Placing the zones")
             image = self._shelf.content(draft.id, draft.zone_image)
             detector = detector.with_zones(as_labelme(draft.zones), image)
-        if live and _inherits_lessons(draft, live):
-            detector = detector.with_lessons_of(live.detector, progress=run.progress)
-            lost = [f"A lesson was not carried over. {each}" for each in detector.left_out]
+        if live and _inherits(draft, live):
+            old = live.detector.model
+            is_same_rate = draft.options.false_reject_rate == old.settings.false_reject_rate
+            # The zones are in the draft already, where the engineer may have changed them.
+            detector = detector.with_edits_of(
+                old, zones=False, threshold=is_same_rate, progress=run.progress
+            )
+            carried = carried_lines(detector.model, old)
         taught = {each.picture.name for each in detector.model.lessons}
         if kept := [each for each in _to_teach(draft.base, images) if each.name not in taught]:
             good = {each.name: self._shelf.content(draft.id, each.id) for each in kept}
             detector = detector.teach(good=good, why="Kept at set-up", progress=run.progress)
         run.progress("Saving")
         model, file = detector.model, draft.base.file
-        if detector is not fitted:
+        if model is not fitted.model:
             detector.save(self._shelf.folder / (file := f"{draft.id}-{model.id}.superad"))
         fit = Fit(
             file=file,
@@ -123,7 +128,7 @@ class Builder:
             expected_rejects=check_promise(model, model.threshold, rate([]))["expected"] or 0,
             distinct=model.good_set.distinct,
             lessons=len(model.lessons),
-            warnings=[*lost, *_warnings(model)],
+            warnings=[*map(describe_edit, model.left_out), *carried, *_warnings(model)],
             notes=describe(model),
         )
         is_same = draft.fit is not None and draft.fit.threshold == fit.threshold
@@ -135,8 +140,9 @@ def _to_teach(base: Base, images: list[Image]) -> list[Image]:
     return [each for each in images if each.use == "kept" and each.id in left_out]
 
 
-def _inherits_lessons(draft: Record, live: Served) -> bool:
-    return draft.options.keep_lessons and bool(live.detector.model.lessons)
+def _inherits(draft: Record, live: Served) -> bool:
+    model = live.detector.model
+    return draft.options.keep_lessons and bool(model.edits or model.is_typed)
 
 
 def _warnings(model: Model) -> list[str]:

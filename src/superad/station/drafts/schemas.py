@@ -34,7 +34,8 @@ class Zone(Strict):
         description="Two corners; the centre and a point of the rim; or corners."
     )
     threshold: Positive | None = Field(None, description="Unless given, the good images set it.")
-    min_area: Positive | None = None
+    false_reject_rate: float | None = Field(None, gt=0, le=0.5, description="A rate of its own.")
+    min_area: float | None = Field(None, ge=0, allow_inf_nan=False)
 
     @model_validator(mode="after")
     def _has_an_area(self) -> Self:
@@ -93,6 +94,7 @@ class Preview(Look):
 
 class Outlines(BaseModel):
     part: Polygon | None = Field(description="Null if the model does not locate a part.")
+    is_ambiguous: bool = Field(description="Whether the part looks alike in several poses.")
 
 
 class Suspect(BaseModel):

@@ -5,7 +5,6 @@ from typing import TypeVar
 from superad.detector import Detector
 from superad.evaluation.image_metrics import rate
 from superad.evaluation.thresholds import check_promise
-from superad.prediction import SCORE_REASONS
 from superad.station.drafts.schemas import Check, Image, Share, Trial
 from superad.station.schemas import Outcome
 
@@ -14,10 +13,9 @@ Judged = TypeVar("Judged", bound=Outcome)
 
 def trial(detector: Detector, check: Check, images: list[Image], threshold: float) -> Trial:
     def at_the_threshold(outcome: Judged) -> Judged:
-        is_by_score = outcome.score is not None and outcome.reason in (None, *SCORE_REASONS)
-        if threshold == detector.threshold or not is_by_score:
+        if threshold == detector.threshold or outcome.error:
             return outcome
-        if (outcome.score or 0) <= threshold:
+        if not outcome.fails_at(threshold):
             return outcome.model_copy(update={"verdict": "pass", "reason": None})
         return outcome.model_copy(update={"verdict": "fail", "reason": outcome.reason or "defect"})
 

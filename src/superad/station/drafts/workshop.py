@@ -100,7 +100,6 @@ class Workshop:
                 f"A fit needs at least {FEWEST_IMAGES} good images, and there are {count}. "
                 "Thirty or more give far fewer false rejects."
             )
-        self._inherit_zones(self.shelf.get(number))
         self.jobs.start(Run(number, "fit"), self._fit)
 
     def check(self, number: int) -> None:
@@ -147,16 +146,20 @@ class Workshop:
             raise LessonError("The part is found by a fit, and there has been none yet.")
         detector = self._builder.open(base.file)
         found = detector.predict(self.shelf.content(number, image))
-        return schemas.Outlines(part=part_outline(detector, found))
+        locator = detector.model.locator
+        is_ambiguous = bool(locator and len(locator.equal_turns))
+        return schemas.Outlines(part=part_outline(detector, found), is_ambiguous=is_ambiguous)
 
     def _inherit_zones(self, draft: Record) -> None:
         """A refit starts with the live model's zones, unless some were ever drawn in the draft."""
         if draft.zone_image or not ((live := self._live(draft)) and live.detector.model.zones):
             return
+        assert draft.base
+        refit = self._builder.open(draft.base.file).model
         for image in self._good(draft.id)[:_TRIED_FOR_ZONES]:
             with suppress(ImageError):
                 found = live.detector.predict(self.shelf.content(draft.id, image.id))
-                if zones := zones_on(live.detector, found):
+                if zones := zones_on(live.detector, found, refit):
                     self.shelf.update(draft.id, zones=zones, zone_image=image.id)
                     return
         raise DatasetError(
@@ -167,7 +170,7 @@ class Workshop:
         draft = self.shelf.get(run.draft)
         if not has_its_base(draft, good := self._good(draft.id)):
             self._builder.fit(draft, good, self._live(draft), run)
-        # Zones may have been drawn in the meantime.
+        self._inherit_zones(self.shelf.get(run.draft))  # Unless some were drawn in the meantime.
         draft = self.shelf.get(run.draft)
         self._builder.finish(draft, self.shelf.images(draft.id), self._live(draft), run)
 

@@ -71,6 +71,11 @@ def routes(station: Station, editor: Editor) -> APIRouter:
         edit = edit or schemas.Edit.model_validate({})
         return station.undo(edit, editor(request, edit))
 
+    @router.post("/left-out/clear")
+    def clear_left_out(request: Request, edit: schemas.Edit) -> schemas.Version:
+        """Drop the lessons, zones and thresholds that the model holds but could not apply."""
+        return station.clear_left_out(edit, editor(request, edit))
+
     @router.get("/drift")
     def drift(model: str | None = None) -> schemas.Drift:
         return station.drift(model)

@@ -3,7 +3,7 @@ import { asEngineer } from "./account.js";
 import { address, send, session } from "./api.js";
 import { ask, notify, whyField } from "./dialogs.js";
 import { callout, figureOf, h, icon, picture } from "./dom.js";
-import { counted, figure, nameOf, plain, verdictChip } from "./words.js";
+import { counted, figure, nameOf, percent, plain, verdictChip } from "./words.js";
 
 const change = (before, after) => h("span.row.change", verdictChip(before), icon("next"), verdictChip(after));
 
@@ -32,6 +32,7 @@ export async function teach(part, view, lesson) {
       h(".lesson", picture(address(view.overlay, { side: 480, heat: false }), "The part to teach"), h(".stack",
         h(".row", h("b", "This part"), change(effect.before, effect.after)),
         h(".figures.big", moved("Its score", effect.before.score, effect.after.score), moved("Threshold", effect.threshold_before, effect.threshold)),
+        h("p", `Expect ${percent(effect.expected_rejects)} of good parts to be rejected (now ${percent(effect.expected_rejects_before)}).`),
         h("p.soft.small", `The model will note: ${plain(effect.effect)}`),
         h("p", effect.replayed
           ? `Of ${counted(effect.replayed, "other recent part")}, ${effect.changed.length || "none"} would change.`

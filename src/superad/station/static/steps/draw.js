@@ -96,10 +96,12 @@ export default function draw(work, leaving) {
 
   const outline = latestOnly(leaving, async (signal) => {
     put(viewer.marks);
-    const { part } = await get(work.image(image.id, "outlines"), {}, signal);
+    const { part, is_ambiguous } = await get(work.image(image.id, "outlines"), {}, signal);
     put(viewer.marks, part && polygon(part, "found"));
     put(found, callout("info", part
-      ? "The part was found in the dashed box. Zones move and turn with it."
+      ? `The part was found in the dashed box. ${is_ambiguous
+        ? "It looks alike in several poses, so draw each zone on every such side, or as a ring on a round part."
+        : "Zones move and turn with it."}`
       : "No single part is located in these images, so zones stay where they are in the frame."));
   });
 

@@ -1,8 +1,7 @@
-"""From images and their labels to lessons that are yet to be taught."""
+"""From images, labels and drawn zones to edits that are yet to be applied."""
 
 import os
 from collections.abc import Callable, Mapping
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import TypeAlias
 
@@ -13,17 +12,21 @@ from superad.imaging.decoding import ImageSource
 from superad.imaging.drawing import encode_mask, encode_png
 from superad.imaging.labels.names import is_only_a_role
 from superad.imaging.labels.selection import Selection
+from superad.imaging.labels.zones import DrawnZones
 from superad.imaging.masks import read_defect_mask
 from superad.imaging.sources import Named
-from superad.model.learned import Label, Lesson, Outline, Picture
+from superad.imaging.window import Window
+from superad.method.zones import Zone
+from superad.model.edits import Lesson, Outline, Zoning
+from superad.model.pictures import Picture
 from superad.support.arrays import Mask, Pixels
 from superad.support.records import Content
 
-Reader: TypeAlias = Callable[[ImageSource], Pixels]
+Reader: TypeAlias = Callable[[Named], Picture]
 
 
 def good_lessons(images: Selection, read: Reader) -> list[Lesson]:
-    return [_lesson("good", _original(each, read(each.source)), {}) for each in images.images]
+    return [Lesson("good", read(each)) for each in images.images]
 
 
 def defect_lessons(
@@ -34,7 +37,7 @@ def defect_lessons(
         raise SettingsError(f"There is a mask for {min(unknown)}, but no defect of that name.")
     kind, lessons = (kind or "").strip() or None, []
     for image in images.images:
-        picture, sample = _original(image, read(image.source)), images.samples.get(image.name)
+        picture, sample = read(image), images.samples.get(image.name)
         outlines: Mapping[str | None, Mask | None] = {kind: None}
         if image.name in masks:
             if (mask := read_defect_mask(masks[image.name])).shape != picture.shape:
@@ -46,24 +49,29 @@ def defect_lessons(
             outlines = {
                 kind if k == by_folder or is_only_a_role(k) else k: m for k, m in found.items()
             }
-        lessons.append(_lesson("defect", picture, outlines))
+        drawn = (
+            Outline(k, None if m is None else Content(encode_mask(m))) for k, m in outlines.items()
+        )
+        lessons.append(Lesson("defect", picture, outlines=tuple(drawn)))
     return lessons
 
 
-def _lesson(label: Label, picture: Picture, outlines: Mapping[str | None, Mask | None]) -> Lesson:
-    drawn = [
-        Outline(k, None if m is None else Content(encode_mask(m))) for k, m in outlines.items()
-    ]
-    time = datetime.now(UTC).isoformat(timespec="seconds")
-    return Lesson(label, picture, time, None, None, outlines=tuple(drawn))
+def zoning(drawn: DrawnZones, picture: Picture) -> Zoning:
+    if drawn.shape not in (None, picture.shape):
+        raise SettingsError("The zones were drawn on an image of another size than the one given.")
+    zones = (
+        Zone(name, tuple(x.astype(np.float32) for x in zone.outlines), 1.0, **zone.settings)
+        for name, zone in drawn.zones.items()
+    )
+    return Zoning(tuple(zones), picture)
 
 
-def _original(image: Named, pixels: Pixels) -> Picture:
+def original(image: Named, pixels: Pixels, window: Window | None) -> Picture:
     """A JPEG file is kept as it is, since a lossless copy would be several times as large."""
     name, source, shape = image.name, image.source, (pixels.shape[0], pixels.shape[1])
     content = Path(source).read_bytes() if isinstance(source, str | os.PathLike) else source
     if isinstance(content, bytes) and content.startswith(b"\xff\xd8"):
-        picture = Picture(name, shape, Content(content))
+        picture = Picture(name, shape, Content(content), window=window)
         if np.array_equal(picture.pixels(), pixels):
             return picture
-    return Picture(name, shape, Content(encode_png(pixels)))
+    return Picture(name, shape, Content(encode_png(pixels)), window=window)

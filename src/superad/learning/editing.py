@@ -1,0 +1,159 @@
+"""Apply edits to a model. Every change after the fit is made here.
+
+An edit is applied only if every lesson holds afterwards. Otherwise that edit alone is left out. It
+stays in the model's list with the reason, until a person removes it.
+"""
+
+from collections.abc import Collection, Sequence
+
+from msgspec.structs import replace
+
+from superad.errors import ImageError, LessonError, SettingsError
+from superad.inspection.measure import Scorer
+from superad.learning.defect_lessons import with_defect
+from superad.learning.examining import examine
+from superad.learning.good_lessons import absorb, with_good_part
+from superad.learning.zoning import calibrate, with_zones
+from superad.model.edits import AnyEdit, Lesson, ThresholdSetting, Zoning
+from superad.model.learned import Model
+from superad.support.prefetch import ahead
+from superad.support.progress import Progress, track
+
+# A lesson that lies right at its bound must not block every edit that moves it by a rounding error.
+_SLACK = 0.003
+
+
+def apply_edits(
+    scorer: Scorer, edits: Sequence[AnyEdit], progress: Progress | None = None, strict: bool = False
+) -> Scorer:
+    """The model with these edits after its own. If `strict`, one that fails raises its error."""
+    edited, applied = scorer, []
+    for edit in track(edits, "Applying the changes", progress):
+        edited = _without_replaced(edited, edit)
+        try:
+            edited = _applied(edited, edit)
+            applied.append(edit)
+        except (LessonError, SettingsError, ImageError) as error:
+            if strict:
+                raise
+            edited = _leaving_out(edited, edit, str(error))
+    try:
+        return _settled(scorer, edited, applied, progress) if applied else edited
+    except LessonError as harm:
+        if len(edits) > 1:  # The lessons are checked once for all edits, so look for the culprit.
+            first = apply_edits(scorer, edits[: len(edits) // 2], progress, strict)
+            return apply_edits(first, edits[len(edits) // 2 :], progress, strict)
+        reason = f"{edits[0].subject} was refused: {harm}"
+        if strict:
+            raise LessonError(reason) from None
+        return _leaving_out(_without_replaced(scorer, edits[0]), edits[0], reason)
+
+
+def without_edits(
+    scorer: Scorer, removed: Collection[AnyEdit], progress: Progress | None = None
+) -> Scorer:
+    """Go back to before the first of them, and apply the other edits from there on again."""
+    edits = [each for each in scorer.model.edits if not (each.left_out and each in removed)]
+    model = replace(scorer.model, edits=tuple(edits))
+    if not (places := [place for place, each in enumerate(edits) if each in removed]):
+        return scorer.with_model(model)
+    start = max(place for place in range(places[0] + 1) if edits[place].before)
+    rewound = scorer.with_model(model.before_edit(start))
+    try:
+        rewound = _settled(scorer, rewound, [], progress)
+    except LessonError as harm:
+        raise LessonError(f"That lesson cannot be removed: {harm}") from None
+    return apply_edits(rewound, [each for each in edits[start:] if each not in removed], progress)
+
+
+def news_of(model: Model, before: Model) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """Why each of the new edits was left out, and what else a person should know of them."""
+    left_out = tuple(str(x.left_out) for x in model.left_out if x not in before.edits)
+    repeats = {each.picture: each.repeats for each in before.lessons}
+    doubts = [
+        f"The defect {each.picture.name} passed before, and is like no other known defect. It was "
+        "taught. If it is a good part, remove the lesson."
+        for each in model.lessons
+        if each.picture not in repeats
+        and each.was_missed
+        and sum(bool(x.signatures) for x in model.lessons) > 1
+        and not model.knows_defects_like(each)
+    ]
+    doubts += [
+        f"The good part {each.picture.name} would have failed, so more of it was taught."
+        for each in model.lessons
+        if each.repeats > repeats.get(each.picture, each.repeats)
+    ]
+    return left_out, tuple(doubts)
+
+
+def _applied(scorer: Scorer, edit: AnyEdit) -> Scorer:
+    edit = replace(edit.for_model(scorer.model.window), before=scorer.model.checkpoint())
+    if isinstance(edit, Lesson):
+        if scorer.model.threshold is None:
+            raise LessonError("The model has no threshold to teach. Fit it on more than one image.")
+        return (with_good_part if edit.label == "good" else with_defect)(scorer, edit)
+    if isinstance(edit, Zoning):
+        model = with_zones(scorer, edit)
+    else:
+        model = calibrate(scorer.model.with_policy(edit), edit.value)
+    return scorer.with_model(replace(model, edits=(*model.edits, edit)))
+
+
+def _without_replaced(scorer: Scorer, edit: AnyEdit) -> Scorer:
+    """An edit that was left out is cleared by giving it again, or by a new setting of its kind."""
+    replaced = [x for x in scorer.model.left_out if type(x) is type(edit)]
+    if isinstance(edit, Lesson):
+        replaced = [each for each in replaced if each.key == edit.key]
+    return without_edits(scorer, replaced) if replaced else scorer
+
+
+def _leaving_out(scorer: Scorer, edit: AnyEdit, reason: str) -> Scorer:
+    edit = replace(edit, before=None, left_out=reason)
+    return scorer.with_model(replace(scorer.model, edits=(*scorer.model.edits, edit)))
+
+
+def _settled(
+    before: Scorer, scorer: Scorer, applied: Sequence[AnyEdit], progress: Progress | None
+) -> Scorer:
+    """Check the lessons by their verdicts, or raise a LessonError that names the one harmed."""
+    only_defects = applied and all(isinstance(x, Lesson) and x.label == "defect" for x in applied)
+    # A lesson's bound holds at any typed threshold, and a defect never lets another defect pass.
+    if not (applied and all(isinstance(x, ThresholdSetting) and x.value for x in applied)):
+        scorer = _reexamined(scorer, ("good",) if only_defects else ("good", "defect"), progress)
+    rejected = [each for each in _harmed(before, scorer) if each.label == "good"]
+    if rejected and not only_defects:  # More in the bank could pass parts, which no defect may do.
+        for lesson in rejected:
+            model, _ = absorb(scorer, examine(scorer, lesson))
+            again = replace(lesson, repeats=lesson.repeats + 1)
+            scorer = scorer.with_model(model.with_lessons({lesson: again}))
+        scorer = _reexamined(scorer, ("good", "defect"), progress)
+    for lesson in _harmed(before, scorer):
+        if lesson.label == "good":
+            raise LessonError(
+                f"it would reject {lesson.picture.name}, which was taught as good. Remove that "
+                "lesson first, if it no longer holds."
+            )
+        raise LessonError(
+            f"the known defect {lesson.picture.name} could then pass. Engines differ, so a defect "
+            f"must still fail if it scores {scorer.model.engine_margin:.0%} lower."
+        )
+    return scorer
+
+
+def _reexamined(scorer: Scorer, labels: Collection[str], progress: Progress | None) -> Scorer:
+    lessons = [each for each in scorer.model.lessons if each.label in labels]
+    examined = ahead(lambda lesson: examine(scorer, lesson).lesson, lessons, 2)
+    pairs = zip(track(lessons, "Checking the lessons", progress), examined, strict=True)
+    return scorer.with_model(scorer.model.with_lessons(dict(pairs)))
+
+
+def _harmed(before: Scorer, after: Scorer) -> list[Lesson]:
+    """A lesson of an older release may have missed its bound already. It must not get worse."""
+    old, new = before.model.threshold or 0, after.model.threshold or 0
+    allowed = {each.picture: each.shortfall(old) for each in before.model.lessons}
+    return [
+        each
+        for each in after.model.lessons
+        if each.shortfall(new) > max(allowed.get(each.picture, 0), _SLACK)
+    ]
