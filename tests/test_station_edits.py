@@ -151,5 +151,5 @@ def test_the_previews_give_real_verdicts_and_say_what_a_change_contradicts(kit, 
         assert "confirmed as a defect" in lesson["doubts"][0]
         done = client.post("/api/inspections/3/feedback", json={"label": "good"})
         assert done.is_success, done.text
-        preview = client.get("/api/threshold/preview", params={"value": value / 4}).json()
+        preview = client.get("/api/threshold/preview", params={"value": value / 10}).json()
         assert preview["taught_good_rejected"] == ["part.png (inspection 3)"]

@@ -17,8 +17,9 @@ from superad.imaging.depth import to_rgb
 from superad.imaging.labels.names import FolderNames
 from superad.imaging.labels.region import read_roi
 from superad.imaging.labels.selection import Selection, select_defects, select_good
-from superad.imaging.labels.zones import DrawnZones, ZoneSource, read_zones
+from superad.imaging.labels.zones import DrawnZones, ZoneSource, read_zones, zones_image
 from superad.imaging.sources import ImageSources, Named, is_several, stream_sources
+from superad.inspection.examining import Check, self_check
 from superad.inspection.explain import explain, placement_of
 from superad.inspection.judge import judge, passes_from
 from superad.inspection.measure import Measurement, Scorer, Searcher, camera_of
@@ -26,11 +27,9 @@ from superad.inspection.sizes import check_size
 from superad.learning.carrying import lessons_to_carry, settings_to_carry
 from superad.learning.defect_lessons import with_mask_gain
 from superad.learning.editing import apply_edits, news_of, without_edits
-from superad.learning.examining import Check, self_check
 from superad.learning.good_images import survey
 from superad.learning.new_edits import defect_lessons, good_lessons, original, zoning
 from superad.learning.pacing import fit_in_time
-from superad.learning.zoning import zones_image
 from superad.method.framing import Framing
 from superad.model.edits import AnyEdit, Lesson, ThresholdSetting, Zoning
 from superad.model.file import backbone_of, read_model, with_weights, write_model

@@ -95,11 +95,17 @@ class Searcher:
         self._index = engine.index(bank.vectors, recipe.search)
 
     def search(
-        self, encoded: Encoded, barred: Mask | None = None, zones: Zones | None = None
+        self,
+        encoded: Encoded,
+        barred: Mask | None = None,
+        zones: Zones | None = None,
+        only: Mask | None = None,
     ) -> Evidence:
         """Find each patch's nearest entries. A patch that is not searched gets the distance 0."""
         engine, framing, first = self.engine, encoded.framing, self._recipe.bank_term
         patches, searched = encoded.features.patches, self._searched(encoded)
+        if only is not None:
+            searched = searched & only
         weights = framing.weights()
         if isinstance(framing, PartFraming) and not self._settings.foreign_objects:
             weights = weights * framing.near_part(closeup_silhouette(engine, encoded))
@@ -178,7 +184,12 @@ class Scorer:
         evidence = self.searcher.search(encoded, zones=self.model.zones)
         if (barred := self.model.lookalike_entries) is None:
             return evidence
-        apart = self.searcher.search(encoded, barred, self.model.zones).distances
+        only = None  # An exported file cannot choose the patches that had such an entry.
+        if isinstance(evidence.entries, np.ndarray):
+            only = (barred[evidence.entries] & (evidence.distance > 0)).any(axis=0)
+            if not only.any():
+                return evidence
+        apart = self.searcher.search(encoded, barred, self.model.zones, only).distances
         xp = ops.namespace(apart)
         return replace(evidence, without_lookalikes=xp.maximum(apart, evidence.distances))
 
@@ -233,6 +244,26 @@ def encode(engine: Engine, recipe: Recipe, view: View) -> Encoded:
 def in_metric(engine: Engine, bank: Bank, vectors: Vectors) -> Vectors:
     """The vectors as they are compared with this bank's."""
     return vectors if bank.metric is None else engine.transform(vectors, bank.metric)
+
+
+def with_new_entries(recipe: Recipe, evidence: Evidence, bank: Bank) -> Evidence:
+    """What a search finds in this bank, which is the evidence's with more entries at its end."""
+    known, apart = len(evidence.bank), evidence.without_lookalikes
+    if len(bank) == known:
+        return evidence
+    gaps = (1 - evidence.fetch_queries() @ bank.vectors[:, known:].astype(np.float32).mT).clip(0)
+    nearest = gaps.min(axis=2)
+    distances = np.minimum(nearest, evidence.distances)
+    return replace(
+        evidence,
+        bank=bank,
+        distances=distances,
+        distance=recipe.bank_term.over_layers(distances),
+        entries=np.where(
+            nearest < evidence.distances, known + gaps.argmax(axis=2), evidence.entries
+        ),
+        without_lookalikes=None if apart is None else np.minimum(nearest, apart),
+    )
 
 
 def term_maps(terms: Sequence[Term], evidence: Evidence) -> Tensor:

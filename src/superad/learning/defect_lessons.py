@@ -7,10 +7,10 @@ from msgspec.structs import replace
 
 from superad.errors import LessonError
 from superad.imaging.masks import read_mask
+from superad.inspection.examining import Examined, examine
 from superad.inspection.judge import judge
 from superad.inspection.measure import Scorer
 from superad.inspection.sizes import check_size
-from superad.learning.examining import Examined, examine
 from superad.method import ops
 from superad.method.kinds import Signature, signature_of
 from superad.method.terms.interface import Evidence
@@ -18,7 +18,7 @@ from superad.method.terms.known_defects import Exemplar, KnownDefects, KnownDefe
 from superad.model.edits import Lesson
 from superad.model.learned import Model
 from superad.prediction import SCORE_REASONS
-from superad.support.arrays import Halves
+from superad.support.arrays import Ints
 
 LEVEL_FACTORS = np.geomspace(0.5, 2, 13)
 LEVEL_IMAGES = 16
@@ -56,8 +56,8 @@ def _with_exemplar(
 ) -> tuple[Model, Lesson]:
     model, good = scorer.model, scorer.model.good_set
     assert model.threshold
-    examples, signatures = _examples(model, recipe, seen)
-    lookalikes = _lookalikes(model, recipe, seen.evidence)
+    patches, signatures = _examples(model, recipe, seen)
+    lookalikes = _lookalikes(model, recipe, seen.evidence, patches)
     lesson = replace(lesson, signatures=signatures, lookalikes=lookalikes)
     is_ordinary = lesson.was_missed and lesson.score < np.median(good.scores) and not lookalikes
     if is_ordinary and lesson.mask() is None and not model.knows_defects_like(lesson):
@@ -68,13 +68,13 @@ def _with_exemplar(
             scorer.with_model(replace(model, edits=(*model.edits, lesson))), lesson
         ).lesson
 
-    if not len(examples):
+    if not len(patches):
         return model, examined(model)
     usual = float(np.median([ops.top_mean(x.values, recipe.top_patches) for x in good.high]))
     term = replace(
         model.known_defects or KnownDefects(recipe, 1.0, (), (), usual + 1e-9), good=good.high
     )
-    exemplar = term.learn(examples)
+    exemplar = term.learn(recipe.high_patches(seen.evidence, patches).descriptions)
     most = _highest_gain(model, term, exemplar, {*model.lookalikes, *lookalikes})
 
     def taught(gain: float) -> tuple[Model, Lesson]:
@@ -107,8 +107,8 @@ def _highest_gain(
 
 def _examples(
     model: Model, recipe: KnownDefectsRecipe, seen: Examined
-) -> tuple[Halves, tuple[Signature, ...]]:
-    """The descriptions to learn from, which lie within its masks if any, and a signature for each
+) -> tuple[Ints, tuple[Signature, ...]]:
+    """The patches to learn from, which lie within its masks if any, and a signature for each
     of its kinds."""
     framing, outlines = seen.encoded.framing, seen.lesson.outlines
     patches, _ = recipe.highest(seen.evidence)
@@ -127,18 +127,24 @@ def _examples(
     for kind, inside in (each for each in parts if each[1].any()):
         learned[np.flatnonzero(inside)[: recipe.top_patches]] = True
         signatures.append(Signature(kind, signature_of(high, inside, context).astype(np.float16)))
-    return high.descriptions[learned], tuple(signatures)
+    return patches[learned], tuple(signatures)
 
 
-def _lookalikes(model: Model, recipe: KnownDefectsRecipe, defect: Evidence) -> tuple[str, ...]:
-    """The good images whose highest patches are clearly nearer to this defect than to the bank."""
+def _lookalikes(
+    model: Model, recipe: KnownDefectsRecipe, defect: Evidence, learned: Ints
+) -> tuple[str, ...]:
+    """The good images whose highest patches are clearly nearer to this defect than to the bank.
+
+    One that is in the bank may hide the defect, so it is compared with all of the defect's image.
+    """
     good, folded = model.good_set, recipe.folded_units(defect.fetch_queries())
     shares = np.bincount(defect.bank.source[defect.entries].ravel()) / defect.entries.size
     cleared = {model.sources[source].name for source in np.flatnonzero(shares > _SAME_PART)}
     cleared |= {each.picture.name for each in model.lessons if each.label == "good"}
-    found = []
+    found, in_bank = [], {each.name for each in model.sources}
     for name, high in zip(good.names, good.high, strict=False):
-        gaps = model.recipe.bank_term.over_layers(recipe.gaps(high, recipe.top_patches, folded))
+        units = folded if name in in_bank else folded[:, learned]
+        gaps = model.recipe.bank_term.over_layers(recipe.gaps(high, recipe.top_patches, units))
         is_alike = np.mean(gaps / (high.values[: len(gaps)] + 1e-9)) < recipe.lookalike_below
         if is_alike and name not in cleared:
             found.append(name)

@@ -9,9 +9,9 @@ from collections.abc import Collection, Sequence
 from msgspec.structs import replace
 
 from superad.errors import ImageError, LessonError, SettingsError
+from superad.inspection.examining import examine
 from superad.inspection.measure import Scorer
 from superad.learning.defect_lessons import with_defect
-from superad.learning.examining import examine
 from superad.learning.good_lessons import absorb, with_good_part
 from superad.learning.zoning import calibrate, with_zones
 from superad.model.edits import AnyEdit, Lesson, ThresholdSetting, Zoning
@@ -124,7 +124,7 @@ def _settled(
     rejected = [each for each in _harmed(before, scorer) if each.label == "good"]
     if rejected and not only_defects:  # More in the bank could pass parts, which no defect may do.
         for lesson in rejected:
-            model, _ = absorb(scorer, examine(scorer, lesson))
+            model = absorb(scorer, examine(scorer, lesson))
             again = replace(lesson, repeats=lesson.repeats + 1)
             scorer = scorer.with_model(model.with_lessons({lesson: again}))
         scorer = _reexamined(scorer, ("good", "defect"), progress)

@@ -1,22 +1,18 @@
 """A good lesson: add to the bank just what it takes for a false alarm to pass."""
 
-import dataclasses
-
 import numpy as np
 from msgspec.structs import replace
 
 from superad.errors import LessonError
+from superad.inspection.examining import Examined, examine
 from superad.inspection.explain import source_picture
-from superad.inspection.measure import Scorer
+from superad.inspection.measure import Scorer, with_new_entries
 from superad.inspection.sizes import check_size
-from superad.learning.examining import Examined, examine, judged
 from superad.method.bank import Bank
 from superad.method.locating.locator import Placement
-from superad.method.terms.interface import Evidence
 from superad.model.edits import Lesson
 from superad.model.learned import Model
 from superad.prediction import SCORE_REASONS
-from superad.support.arrays import Floats
 
 _MOST_REPEATS = 8
 
@@ -34,7 +30,8 @@ def with_good_part(scorer: Scorer, lesson: Lesson) -> Scorer:
             f"{name} fails the frame check ({fault}), so it cannot be taught as good. If the "
             "line has changed for good, fit again with such images."
         )
-    model, after = absorb(scorer, seen)
+    taught = scorer.with_model(model := absorb(scorer, seen))
+    after = examine(taught, lesson)
     effect = (
         f"It added {len(model.bank) - len(scorer.model.bank)} patches to the bank, and its score "
         f"went from {seen.lesson.score:.3g} to {after.lesson.score:.3g}."
@@ -43,16 +40,15 @@ def with_good_part(scorer: Scorer, lesson: Lesson) -> Scorer:
     if known := model.recipe.defects:
         high = known.high_patches(after.evidence, known.highest(after.evidence)[0])
     lesson = replace(after.lesson, effect=effect, high=high)
-    return scorer.with_model(replace(model, edits=(*model.edits, lesson)))
+    return taught.with_model(replace(model, edits=(*model.edits, lesson)))
 
 
-def absorb(scorer: Scorer, seen: Examined) -> tuple[Model, Examined]:
+def absorb(scorer: Scorer, seen: Examined) -> Model:
     """Show the image to each term, and add its highest patches until it passes with room."""
     model, picture, recipe = scorer.model, seen.lesson.picture, scorer.model.recipe.lessons
     assert model.threshold
     encoded, evidence, target = seen.encoded, seen.evidence, recipe.target * model.threshold
-    queries = evidence.fetch_queries()
-    own = Bank.of(queries.astype(np.float16), encoded.colours, len(model.sources))
+    own = Bank.of(evidence.fetch_queries().astype(np.float16), encoded.colours, len(model.sources))
     trial = _with_examples(scorer, seen, target)
     added, count, bank = np.zeros(0, np.int64), recipe.first_round, model.bank
     while (measurement := trial.measure(encoded, evidence)).score > target:
@@ -69,14 +65,13 @@ def absorb(scorer: Scorer, seen: Examined) -> tuple[Model, Examined]:
                 f"The bank is full of lessons, so {picture.name} was not taught. Fit again, with "
                 "the taught images among the good ones."
             )
-        evidence = _with_entries(model, seen.evidence, queries, bank)
+        evidence = with_new_entries(model.recipe, seen.evidence, bank)
     sources = model.sources
     if len(added):
         placement = None if measurement.placement is None else Placement(measurement.placement)
         view = scorer.camera.view(scorer.engine, picture.pixels(), picture.shape, placement)
         sources = (*sources, source_picture(picture.name, view, added))
-    model = replace(trial.model, bank=bank, sources=sources)
-    return model, Examined(encoded, evidence, measurement, judged(model, seen.lesson, measurement))
+    return replace(trial.model, bank=bank, sources=sources)
 
 
 def _with_examples(scorer: Scorer, seen: Examined, target: float) -> Scorer:
@@ -94,21 +89,3 @@ def _with_examples(scorer: Scorer, seen: Examined, target: float) -> Scorer:
         scorer = scorer.with_model(replace(model, terms=terms))
         maps = scorer.measure(seen.encoded, seen.evidence).term_maps
     return scorer
-
-
-def _with_entries(model: Model, evidence: Evidence, queries: Floats, bank: Bank) -> Evidence:
-    """What a search of this bank would find. Only its new entries need to be looked at."""
-    fitted, apart = len(model.bank), evidence.without_lookalikes
-    gaps = (1 - queries @ bank.vectors[:, fitted:].astype(np.float32).mT).clip(0)
-    nearest = gaps.min(axis=2)
-    distances = np.minimum(nearest, evidence.distances)
-    return dataclasses.replace(
-        evidence,
-        bank=bank,
-        distances=distances,
-        distance=model.recipe.bank_term.over_layers(distances),
-        entries=np.where(
-            nearest < evidence.distances, fitted + gaps.argmax(axis=2), evidence.entries
-        ),
-        without_lookalikes=None if apart is None else np.minimum(nearest, apart),
-    )

@@ -1,15 +1,9 @@
 """Place zones on the part, and calibrate the thresholds on the good images' kept scores."""
 
-from collections.abc import Sequence
-from pathlib import Path
-
 import numpy as np
 from msgspec.structs import replace
 
 from superad.errors import SettingsError
-from superad.imaging.decoding import ImageSource
-from superad.imaging.labels.zones import DrawnZones
-from superad.imaging.sources import Named
 from superad.inspection.judge import frame_fault
 from superad.inspection.measure import Scorer
 from superad.inspection.promise import held_out_scores
@@ -67,18 +61,6 @@ def with_zones(scorer: Scorer, zoning: Zoning) -> Model:
     if not np.any([view.framing.main_grid(each) for each in members]):
         raise SettingsError("The ignored zone covers everything, so nothing would be inspected.")
     return _with_zone_gains(replace(model, zones=zones))
-
-
-def zones_image(drawn: DrawnZones, given: ImageSource | None, good: Sequence[Named]) -> ImageSource:
-    """The image that the zones were drawn on. It may have moved to lie among the good ones."""
-    namesakes = [source for name, source in good if Path(name).name == drawn.image_name]
-    for image in (given, drawn.image, *namesakes[: len(namesakes) == 1]):
-        if image is not None:
-            return image
-    raise SettingsError(
-        f"The zones were drawn on {drawn.image_name or 'an image'}, which is neither in their file "
-        "nor beside it. Put it there, or save the file with its image data."
-    )
 
 
 def _with_zone_gains(model: Model) -> Model:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PureWindowsPath
 from typing import Any, TypeAlias
@@ -14,6 +14,7 @@ from superad.errors import SettingsError
 from superad.imaging.decoding import ImageSource
 from superad.imaging.labels.reading import read_json_text, reading
 from superad.imaging.labels.shapes import as_points
+from superad.imaging.sources import Named
 from superad.support.arrays import Doubles, Shape
 
 ZoneSource: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
@@ -81,6 +82,18 @@ def read_zones(source: ZoneSource) -> DrawnZones:
     height, width = file.image_height, file.image_width
     image = file.image_data or next(iter(found), None)
     return DrawnZones(zones, image, named.name, (height, width) if height and width else None)
+
+
+def zones_image(drawn: DrawnZones, given: ImageSource | None, good: Sequence[Named]) -> ImageSource:
+    """The image that the zones were drawn on. It may have moved to lie among the good ones."""
+    namesakes = [source for name, source in good if Path(name).name == drawn.image_name]
+    for image in (given, drawn.image, *namesakes[: len(namesakes) == 1]):
+        if image is not None:
+            return image
+    raise SettingsError(
+        f"The zones were drawn on {drawn.image_name or 'an image'}, which is neither in their file "
+        "nor beside it. Put it there, or save the file with its image data."
+    )
 
 
 def _outline(shape: _Shape) -> Doubles:

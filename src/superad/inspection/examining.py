@@ -4,12 +4,21 @@ import dataclasses
 import operator
 import threading
 from dataclasses import dataclass
+from functools import cache
 from weakref import WeakKeyDictionary
 
 from msgspec.structs import replace
 
 from superad.inspection.judge import passes_from, reason_at
-from superad.inspection.measure import Encoded, Measurement, Scorer, framing_of, with_maps
+from superad.inspection.measure import (
+    Encoded,
+    Measurement,
+    Scorer,
+    framing_of,
+    in_metric,
+    with_maps,
+    with_new_entries,
+)
 from superad.method.terms.interface import Evidence
 from superad.model.edits import Label, Lesson
 from superad.model.learned import Model
@@ -19,7 +28,20 @@ from superad.support.halves import to_halves
 
 # This holds about 250 lessons at the usual scale. Further ones go through the network each time.
 CACHE_BYTES = 800_000_000
-_cache = WeakKeyDictionary[Picture, tuple[tuple[object, ...], Encoded]]()
+
+
+@dataclass
+class _Kept:
+    """A picture's features in 16 bits, and what the last search found for them."""
+
+    made_by: tuple[object, ...]
+    encoded: Encoded
+    searched_in: tuple[object, ...] = ()
+    evidence: Evidence | None = None
+    score: float = 0.0
+
+
+_cache = WeakKeyDictionary[Picture, _Kept]()
 _cache_lock = threading.Lock()
 
 
@@ -44,10 +66,30 @@ class Examined:
 
 
 def examine(scorer: Scorer, lesson: Lesson) -> Examined:
-    encoded = _encoded(scorer, lesson.picture)
-    evidence = scorer.search(encoded)
-    measurement = scorer.measure(encoded, evidence)
-    return Examined(encoded, evidence, measurement, judged(scorer.model, lesson, measurement))
+    model, engine, kept = scorer.model, scorer.engine, _kept(scorer, lesson.picture)
+    encoded = _with_patches(kept.encoded, engine.place(kept.encoded.features.patches))
+    # A good lesson appends a source with its entries, and only those need to be searched again.
+    searched_in = (model.zones, model.lookalikes, *model.sources)
+    with _cache_lock:
+        earlier, earlier_score = kept.evidence, kept.score
+        is_start = searched_in[: len(kept.searched_in)] == kept.searched_in
+    measurement = None
+    if earlier and is_start:
+        patches = encoded.features.patches
+        queries = cache(lambda: engine.fetch(in_metric(engine, model.bank, patches)))
+        earlier = dataclasses.replace(
+            earlier, fetch_features=lambda: engine.fetch(patches), fetch_queries=queries
+        )
+        evidence = with_new_entries(model.recipe, earlier, model.bank)
+        measurement = scorer.measure(encoded, evidence)
+    # Only the highest patches were searched in full. If the score fell, others are highest now.
+    if measurement is None or measurement.score < earlier_score * (1 - 1e-4):
+        evidence = scorer.search(encoded)
+        measurement = scorer.measure(encoded, evidence)
+    with _cache_lock:
+        kept.evidence = dataclasses.replace(evidence, fetch_features=tuple, fetch_queries=tuple)
+        kept.searched_in, kept.score = searched_in, float(measurement.score)
+    return Examined(encoded, evidence, measurement, judged(model, lesson, measurement))
 
 
 def judged(model: Model, lesson: Lesson, measurement: Measurement) -> Lesson:
@@ -77,21 +119,21 @@ def self_check(scorer: Scorer) -> list[Check]:
     return checks
 
 
-def _encoded(scorer: Scorer, picture: Picture) -> Encoded:
-    """Features are kept in 16 bits, and are rounded so the first time too."""
+def _kept(scorer: Scorer, picture: Picture) -> _Kept:
+    """Features are rounded to 16 bits the first time too, so that they are always the same."""
     engine, camera = scorer.engine, scorer.camera
     cover = camera.zones.cover if camera.zones else None
     made_by = (engine, camera.geometry, camera.locator, camera.roi, cover)
-    kept_by, kept = _cache.get(picture, ((), None))
-    if kept is None or not all(map(operator.is_, made_by, kept_by)):
-        encoded = scorer.encode_picture(picture)
-        kept = _with_patches(encoded, to_halves(engine.fetch(encoded.features.patches)))
-        with _cache_lock:
-            _cache.pop(picture, None)
-            held = [kept, *(each for _, each in _cache.values())]
-            if sum(each.features.patches.nbytes for each in held) <= CACHE_BYTES:
-                _cache[picture] = made_by, kept
-    return _with_patches(kept, engine.place(kept.features.patches))
+    if (kept := _cache.get(picture)) and all(map(operator.is_, made_by, kept.made_by)):
+        return kept
+    encoded = scorer.encode_picture(picture)
+    kept = _Kept(made_by, _with_patches(encoded, to_halves(engine.fetch(encoded.features.patches))))
+    with _cache_lock:
+        _cache.pop(picture, None)
+        held = (each.encoded.features.patches.nbytes for each in (kept, *_cache.values()))
+        if sum(held) <= CACHE_BYTES:
+            _cache[picture] = kept
+    return kept
 
 
 def _with_patches(encoded: Encoded, patches: object) -> Encoded:
