@@ -267,10 +267,10 @@ class Detector:
         """A new detector with this threshold, which no lesson and no zone will move."""
         check_threshold(threshold)
         if at_risk := self.defects_at_risk(threshold):
+            highest = min(each.bound for each in self.model.lessons if each.label == "defect")
             raise LessonError(
                 f"A threshold of {threshold:.4g} could pass the known defect {at_risk[0]}. Engines "
-                f"differ, so it must be at most {1 - self.model.engine_margin:.0%} of that "
-                "defect's score."
+                f"differ a little, so it must be under {highest:.4g}."
             )
         return self._edited([ThresholdSetting(value=float(threshold))], strict=True)
 

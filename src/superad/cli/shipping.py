@@ -158,8 +158,9 @@ def export(
         done = export_onnx(detector, output, shape, progress)
     say(
         f"Wrote {output} for {done.shape[1]}x{done.shape[0]} {done.input_type} RGB frames.",
-        f"On {done.samples} samples its verdicts are those of predict, and its scores differ by at "
-        f"most {done.largest_difference:.2%} of the threshold ({detector.engine.description}).",
+        f"On {done.samples} samples its scores differ from predict's by at most "
+        f"{done.largest_difference:.2%} of the threshold ({detector.engine.description}). A part "
+        "that close to the threshold may get the other verdict.",
         *done.notes,
     )
 

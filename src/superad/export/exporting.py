@@ -15,6 +15,7 @@ from superad.detector import Detector
 from superad.engines.interface import disagreement
 from superad.errors import SettingsError, SuperADError
 from superad.imaging.window import ABOVE, INVALID
+from superad.inspection.measure import on_other_engines
 from superad.inspection.sizes import size_mismatch
 from superad.method.variation import moved
 from superad.model.edits import Lesson
@@ -63,6 +64,8 @@ def export_onnx(
     notes = ["--fill only shapes the mask, and is not in the file."] * bool(model.settings.fill)
     if model.geometry.smallest != model.geometry.largest:
         notes.append(f"The good images are {model.geometry.describe()}. The file takes one size.")
+    if lessons:
+        notes.append(f"Its verdict on each of {len(lessons)} lesson(s) is the one that was taught.")
     if others := len(model.lessons) - len(lessons):
         notes.append(f"{others} lesson(s) have another size, and were not checked in the file.")
     return Exported(shape, input_type(model).name, len(samples), largest, notes)
@@ -140,11 +143,16 @@ def _compare(detector: Detector, session: Any, name: str, image: NDArray[Any]) -
     difference = disagreement(score, expected.score, threshold)
     if expected.reason not in (None, *SCORE_REASONS):
         difference = 0  # A faulty frame fails whatever its score, which rests on chance matches.
-    margin = detector.model.engine_margin
+    # A colour term that is nearly the highest has the wider margin.
+    _, highest = on_other_engines(detector.model, image.shape[:2], expected.measurement)
+    margin = max(
+        detector.model.engine_margin, disagreement(highest.score, expected.score, threshold)
+    )
     is_close = abs(expected.score - threshold) <= margin * threshold
     if not difference <= margin or (fail == expected.passed and not is_close):
         raise SuperADError(
             f"The export disagrees with predict on {name}: score {score:.4g} and fail={fail}, "
-            f"against {expected.score:.4g} and {expected.verdict}. No file was written."
+            f"against {expected.score:.4g} and {expected.verdict}. No file was written. A model "
+            "that is fitted with --precision float32 differs less between engines."
         )
     return difference

@@ -14,9 +14,8 @@ from superad.inspection.measure import (
     Encoded,
     Measurement,
     Scorer,
-    framing_of,
     in_metric,
-    with_maps,
+    on_other_engines,
     with_new_entries,
 )
 from superad.method.terms.interface import Evidence
@@ -95,9 +94,9 @@ def examine(scorer: Scorer, lesson: Lesson) -> Examined:
 def judged(model: Model, lesson: Lesson, measurement: Measurement) -> Lesson:
     """The bound comes from the verdict on the worst maps that another engine may give."""
     assert model.threshold
-    shape, share = lesson.picture.shape, 1 - model.engine_margin
-    maps = measurement.term_maps * (share if lesson.label == "defect" else 1 / share)
-    worst = with_maps(model, framing_of(model, shape, measurement.placement), measurement, maps)
+    shape = lesson.picture.shape
+    lowest, highest = on_other_engines(model, shape, measurement)
+    worst = lowest if lesson.label == "defect" else highest
     return replace(
         lesson,
         score=float(measurement.score),

@@ -288,6 +288,18 @@ def with_maps(
     return replace(measurement, term_maps=maps, **scores._asdict())
 
 
+def on_other_engines(
+    model: Model, shape: Shape, measurement: Measurement
+) -> tuple[Measurement, Measurement]:
+    """The lowest and the highest that another engine may measure for this image."""
+    framing, maps = framing_of(model, shape, measurement.placement), measurement.term_maps
+    shares = 1 - model.term_margins
+    return (
+        with_maps(model, framing, measurement, maps * shares),
+        with_maps(model, framing, measurement, maps / shares),
+    )
+
+
 def landmark_presence(engine: Engine, landmarks: Halves, encoded: Encoded) -> Tensor:
     """Each landmark's highest similarity to an inspected patch, in the last layer."""
     if not len(landmarks):

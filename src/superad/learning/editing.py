@@ -135,8 +135,7 @@ def _settled(
                 "lesson first, if it no longer holds."
             )
         raise LessonError(
-            f"the known defect {lesson.picture.name} could then pass. Engines differ, so a defect "
-            f"must still fail if it scores {scorer.model.engine_margin:.0%} lower."
+            f"the known defect {lesson.picture.name} could then pass, here or on another engine."
         )
     return scorer
 
@@ -149,11 +148,13 @@ def _reexamined(scorer: Scorer, labels: Collection[str], progress: Progress | No
 
 
 def _harmed(before: Scorer, after: Scorer) -> list[Lesson]:
-    """A lesson of an older release may have missed its bound already. It must not get worse."""
-    old, new = before.model.threshold or 0, after.model.threshold or 0
-    allowed = {each.picture: each.shortfall(old) for each in before.model.lessons}
-    return [
-        each
-        for each in after.model.lessons
-        if each.shortfall(new) > max(allowed.get(each.picture, 0), _SLACK)
-    ]
+    """A lesson from another engine or release may have missed its bound. It must not get worse."""
+    earlier = {each.picture: each for each in before.model.lessons}
+
+    def is_harmed(lesson: Lesson) -> bool:
+        if (shortfall := lesson.shortfall(after.model.threshold or 0)) <= _SLACK:
+            return False
+        old = lesson.picture in earlier and examine(before, earlier[lesson.picture]).lesson
+        return not old or shortfall > old.shortfall(before.model.threshold or 0) + 1e-4
+
+    return [*filter(is_harmed, after.model.lessons)]

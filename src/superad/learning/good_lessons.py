@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from superad.errors import LessonError
 from superad.inspection.examining import Examined, examine
 from superad.inspection.explain import source_picture
-from superad.inspection.measure import Scorer, with_new_entries
+from superad.inspection.measure import Scorer, on_other_engines, with_new_entries
 from superad.inspection.sizes import check_size
 from superad.method.bank import Bank
 from superad.method.locating.locator import Placement
@@ -51,7 +51,11 @@ def absorb(scorer: Scorer, seen: Examined) -> Model:
     own = Bank.of(evidence.fetch_queries().astype(np.float16), encoded.colours, len(model.sources))
     trial = _with_examples(scorer, seen, target)
     added, count, bank = np.zeros(0, np.int64), recipe.first_round, model.bank
-    while (measurement := trial.measure(encoded, evidence)).score > target:
+    while True:
+        measurement = trial.measure(encoded, evidence)
+        _, highest_possible = on_other_engines(model, picture.shape, measurement)
+        if measurement.score <= target and highest_possible.score <= model.threshold:
+            break
         heat = np.where(evidence.coverage > 0, measurement.patch_scores, -1)
         heat[added] = -1
         if heat.max() < 0:

@@ -10,7 +10,7 @@ import numpy as np
 from msgspec import Meta
 from msgspec.structs import replace
 
-from superad.engines.interface import ENGINE_MARGIN, LOCATED_MARGIN
+from superad.engines.interface import COLOUR_MARGIN, ENGINE_MARGIN, LOCATED_MARGIN
 from superad.engines.quantisation import Quantisation
 from superad.imaging.depth import Depth
 from superad.imaging.window import Window
@@ -341,6 +341,14 @@ class Model(Record, frozen=True):
     def engine_margin(self) -> float:
         """By which share another engine's score may differ."""
         return LOCATED_MARGIN if self.locator else ENGINE_MARGIN
+
+    @property
+    def term_margins(self) -> Floats:
+        """(terms, 1): the same for each term's map."""
+        margins = [
+            COLOUR_MARGIN if isinstance(x, Colour) else self.engine_margin for x in self.terms
+        ]
+        return np.array(margins, np.float32)[:, None]
 
     @property
     def has_min_area(self) -> bool:
