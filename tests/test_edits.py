@@ -25,7 +25,7 @@ from support import save
 from superad import Detector, LessonError, SuperADError, evaluate
 from superad.export.exporting import export_onnx, start_session
 from superad.inspection.judge import passes_from, reason_at
-from superad.inspection.measure import Scorer, framing_of, with_maps
+from superad.inspection.measure import Scorer, framing_of, with_maps, with_new_entries
 from superad.inspection.promise import Promise
 from superad.learning.editing import without_edits
 from superad.model.file import read_model
@@ -378,3 +378,13 @@ def test_an_export_that_would_pass_a_taught_defect_is_refused(tmp_path):
     with pytest.raises(SuperADError, match="would pass blot"):
         export_onnx(Detector(unguarded, taught.engine, taught.runtime), tmp_path / "m.onnx")
     assert not list(tmp_path.iterdir())
+
+
+def test_searching_only_a_lessons_new_entries_finds_what_a_whole_search_finds():
+    before, after = fitted(), fitted().teach(good=part(50, 0, 1.0, 14))
+    encoded = before.scorer.encode(before.scorer.prepare(part(51, 0, 1.0, 14)))
+    quick = with_new_entries(after.model.recipe, before.scorer.search(encoded), after.model.bank)
+    whole = after.scorer.search(encoded)
+    assert (whole.entries >= len(before.model.bank)).any()
+    assert (quick.entries == whole.entries).all()
+    assert quick.distances == pytest.approx(whole.distances, abs=1e-3)

@@ -260,7 +260,7 @@ def with_new_entries(recipe: Recipe, evidence: Evidence, bank: Bank) -> Evidence
         distances=distances,
         distance=recipe.bank_term.over_layers(distances),
         entries=np.where(
-            nearest < evidence.distances, known + gaps.argmax(axis=2), evidence.entries
+            nearest < evidence.distances, known + gaps.argmin(axis=2), evidence.entries
         ),
         without_lookalikes=None if apart is None else np.minimum(nearest, apart),
     )
