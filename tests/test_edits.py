@@ -53,9 +53,11 @@ def part(seed, colour=0, strength=0.0, radius=8, place=0):
 
 
 @cache
-def fitted(first=0, count=16, min_area=None):
+def fitted(first=0, count=16, min_area=None, **options):
     good = [part(seed) for seed in range(first, first + count)]
-    return Detector.fit(good, locate="off", short_side=112, precision="float32", min_area=min_area)
+    return Detector.fit(
+        good, locate="off", short_side=112, precision="float32", min_area=min_area, **options
+    )
 
 
 def zones(left="", right=None):
@@ -139,7 +141,7 @@ class Edits(RuleBasedStateMachine):
         threshold = self.detector.threshold
         if probes := self.change(lambda x: x.teach(bad={str(b): part(*b) for b in blots})):
             self.lessons |= {("defect", str(each)) for each in blots}
-            assert (probes[1] >= probes[0] * (1 - 1e-6)).all()  # Rule 2.
+            assert (probes[1] >= probes[0] * (1 - 1e-4)).all()  # Rule 2, but for rounding.
             assert self.detector.threshold == threshold
             seen["caught more"] += (probes[1] > probes[0])[:, 1].any()
 
@@ -205,7 +207,7 @@ class Edits(RuleBasedStateMachine):
         assert (probed(self.detector.scorer) == probes).all()
 
     # Tracing takes seconds, so only a few of the richer models are exported.
-    @precondition(lambda self: len(self.detector.model.lessons) > 2 and seen["exported"] < 2)
+    @precondition(lambda self: len(self.detector.model.lessons) > 2 and not seen["exported"])
     @precondition(lambda self: not self.detector.model.has_min_area)
     @rule()
     def export(self):
@@ -241,7 +243,9 @@ class Edits(RuleBasedStateMachine):
     def check_the_promise(self):
         scorer, model = self.detector.scorer, self.detector.model
         rejected = np.mean([fails(model, measure(scorer, part(100 + n))) for n in range(20)])
-        assert rejected <= 1.5 * Promise(model).rejects(model.threshold) + 0.1
+        promised = Promise(model).rejects(model.threshold)
+        # Two deviations of the count among so few parts.
+        assert rejected <= promised + 2 * np.sqrt(promised * (1 - promised) / 20) + 1e-3
         seen["many rejected"] += rejected > 0.5
 
     @rule(blot=BLOTS, seed=st.integers(0, 99))
@@ -259,6 +263,26 @@ class Edits(RuleBasedStateMachine):
 
 def test_the_six_rules_hold_through_any_sequence_of_edits():
     run_state_machine_as_test(Edits, settings=settings(max_examples=15, stateful_step_count=20))
+
+
+def test_they_hold_through_a_sequence_that_meets_the_hard_cases():
+    seen.clear()
+    machine = Edits()
+    machine.fit((0, 16, None))
+    steps = [
+        (machine.type_a_threshold, 3.0),
+        (machine.teach_defects, [(50, 0, 0.4, 14, 0), (51, 2, 0.4, 6, 1), (52, 1, 0.4, 14, 0)]),
+        (machine.teach_good_parts, [(50, 0, 0.4, 14, 0)]),
+        (machine.teach_good_parts, [(52, 2, 0.2, 14, 0)]),
+        (machine.export,),
+        (machine.draw_zones, 0.3, None),
+        (machine.draw_zones, "min_area=500", ""),
+        (machine.refit, (0, 16, 4000)),
+    ]
+    for step, *arguments in steps:
+        step(*arguments)
+        machine.every_lesson_holds_on_every_engine()
+        machine.nothing_is_lost()
     met = ("refused", "undone", "caught more", "left out", "exported", "many rejected")
     assert [each for each in met if not seen[each]] == []
 
@@ -324,7 +348,10 @@ def test_a_refit_carries_zones_and_strictness_and_shows_both_values(tmp_path, cl
     assert f"was {old.threshold:.4g}, and is now {new.threshold:.4g}" in done.out
     assert f"left had the threshold {2 * usual:.4g}, and now has {2 * usual_now:.4g}" in done.out
     done = cli("fit", *good, *flags, "--false-reject-rate", 0.2)
-    assert (read_model(model).is_typed, "m.before-1.superad" in done.err) == (False, True)
+    assert read_model(model).threshold == pytest.approx(
+        fitted(20, 24).with_false_reject_rate(0.2).threshold
+    )
+    assert f"was {new.threshold:.4g}, and is now" in done.out
 
 
 @pytest.mark.parametrize("first", ["teach", "threshold"])
@@ -388,3 +415,23 @@ def test_searching_only_a_lessons_new_entries_finds_what_a_whole_search_finds():
     assert (whole.entries >= len(before.model.bank)).any()
     assert (quick.entries == whole.entries).all()
     assert quick.distances == pytest.approx(whole.distances, abs=1e-3)
+
+
+def test_a_zones_least_area_keeps_its_size_when_a_refit_counts_in_millimetres():
+    zoned = fitted().with_zones(zones("min_area=100"), part(0))
+    refitted = fitted(mm_per_pixel=0.1).with_edits_of(zoned)
+    assert refitted.model.zones.named[0].min_area == pytest.approx(1)
+    assert not refitted.predict(part(50, 0, 0.5))
+
+
+def test_only_the_lessons_can_be_carried_over_too():
+    old = fitted().with_zones(zones(), part(0)).teach(bad={"blot": part(50, 0, 0.5)})
+    model = fitted(20, 24).with_lessons_of(old.with_threshold(old.threshold / 2)).model
+    assert (len(model.lessons), model.zones, model.is_typed) == (1, None, False)
+
+
+def test_an_image_that_is_taught_again_under_another_kind_gets_that_one():
+    blot = part(50, 0, 1.0)
+    assert fitted().teach(bad=blot, kind="a").teach(bad=blot, kind="b").predict(blot).kinds == (
+        "b",
+    )

@@ -153,3 +153,4 @@ def test_the_previews_give_real_verdicts_and_say_what_a_change_contradicts(kit, 
         assert done.is_success, done.text
         preview = client.get("/api/threshold/preview", params={"value": value / 10}).json()
         assert preview["taught_good_rejected"] == ["part.png (inspection 3)"]
+        assert (parts[2]["verdict"], preview["parts"], preview["rejected_now"]) == ("fail", 3, 0)

@@ -26,7 +26,7 @@ from superad.inspection.measure import Measurement, Scorer, Searcher, camera_of
 from superad.inspection.sizes import check_size
 from superad.learning.carrying import lessons_to_carry, settings_to_carry
 from superad.learning.defect_lessons import with_mask_gain
-from superad.learning.editing import apply_edits, news_of, without_edits
+from superad.learning.editing import apply_edits, without_edits
 from superad.learning.good_images import survey
 from superad.learning.new_edits import defect_lessons, good_lessons, original, zoning
 from superad.learning.pacing import fit_in_time
@@ -34,8 +34,9 @@ from superad.method.framing import Framing
 from superad.model.edits import AnyEdit, Lesson, ThresholdSetting, Zoning
 from superad.model.file import backbone_of, read_model, with_weights, write_model
 from superad.model.learned import Model
+from superad.model.news import doubts_about, newly_left_out
 from superad.model.pictures import Picture
-from superad.prediction import SCORE_REASONS, Prediction, Predictions, not_inspected
+from superad.prediction import NEVER, SCORE_REASONS, Prediction, Predictions, not_inspected
 from superad.settings import Runtime, check_threshold, runtime_options, split_options
 from superad.support.arrays import Floats, Pixels
 from superad.support.prefetch import ahead
@@ -168,6 +169,8 @@ class Detector:
 
     def passes_from(self, prediction: Prediction) -> float:
         """The lowest threshold at which one of this detector's predictions would be a pass."""
+        if prediction.measurement is None:  # The image could not be read.
+            return NEVER
         height, width, _ = prediction.image.shape
         return passes_from(self.model, (height, width), prediction.measurement)
 
@@ -204,7 +207,7 @@ class Detector:
         if not lessons:
             raise SettingsError("A lesson needs good or bad images.")
         taught = self._edited([replace(each, who=who, why=why) for each in lessons], progress)
-        if len(taught.left_out) == len(lessons):
+        if len(taught.model.lessons) == len(self.model.lessons):
             raise LessonError(" ".join(taught.left_out))
         return taught
 
@@ -305,7 +308,8 @@ class Detector:
 
     def _after(self, scorer: Scorer) -> "Detector":
         edited = Detector(scorer.model, self.engine, self.runtime, scorer.searcher)
-        edited.left_out, edited.doubts = news_of(scorer.model, self.model)
+        edited.left_out = newly_left_out(scorer.model, self.model)
+        edited.doubts = doubts_about(scorer.model, self.model)
         return edited
 
     def _with_defects(

@@ -68,7 +68,7 @@ def threshold(
                 evaluation = validate(after, on, folders, None, progress, say).evaluation
         rows = thresholds.threshold_rows(after.model, evaluation, before.threshold)
         if target:
-            target.save(after, before)
+            target.save(after, before.model)
     if rows:
         table = thresholds.threshold_table(after.model, rows)
         show_table(table.title, table.header, table.rows, ends_in_text=True)

@@ -57,7 +57,7 @@ def teach(
     with writing_model(output) as target, showing_progress() as progress:
         before = Detector.load(model, **asdict(runtime))
         after = before.teach(images, defects, kind=kind, who=who, why=why, progress=progress)
-        target.save(after, before)
+        target.save(after, before.model)
     say(*(describe_lesson(each) for each in after.model.lessons[len(before.model.lessons) :]))
     say(*lookalike_lines(after.model), promise(after.model))
     complain(*after.doubts, *left_out_lines(after.model))
@@ -97,7 +97,7 @@ def lessons(
     with writing_model(output) as target, showing_progress() as progress:
         before = Detector.load(model, **asdict(runtime))
         after = before.without_lessons(remove, progress=progress)
-        target.save(after, before)
+        target.save(after, before.model)
     say(*(f"Removed: {describe_edit(before.model.removable[n - 1])}" for n in sorted(set(remove))))
     complain(*after.doubts, *left_out_lines(after.model))
     say(promise(after.model), f"Wrote {output}.")

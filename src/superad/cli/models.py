@@ -75,14 +75,19 @@ def fit(
             )
             doubts, taught, lost = detector.doubts, len(detector.model.lessons), False
             if earlier:
-                detector = detector.with_edits_of(earlier, zones=not zones, progress=progress)
+                if is_new_rate := _asks_for_another_rate(settings.false_reject_rate, earlier):
+                    # As an edit, it also takes the place of the threshold at a station.
+                    detector = detector.with_false_reject_rate(settings.false_reject_rate)
+                detector = detector.with_edits_of(
+                    earlier, zones=not zones, threshold=not is_new_rate, progress=progress
+                )
                 lost = bool(detector.left_out)
                 if count := len(earlier.lessons):
                     carried = len(detector.model.lessons) - taught
                     say(f"Carried over {carried} of the {count} lesson(s) in {source}.")
                 say(*carried_lines(detector.model, earlier))
                 complain(*detector.left_out)
-        target.save(detector, None, embed_weights)
+        target.save(detector, earlier, embed_weights)
     say(*describe(detector.model), *doubts, f"Wrote {output}.")
     if audit_page:
         write_file(audit_page, render_audit(detector.model))
@@ -147,8 +152,14 @@ def zones(
     with writing_model(output) as target:
         before = Detector.load(model, **asdict(runtime))
         after = before.with_zones(None if file == "none" else file, image)
-        target.save(after, before)
+        target.save(after, before.model)
     say(*after.doubts, *zone_lines(after.model), promise(after.model), f"Wrote {output}.")
+
+
+def _asks_for_another_rate(rate: float, earlier: "Model") -> bool:
+    """The default asks for nothing, and neither does the rate that the earlier fit was given."""
+    fitted = next((each.before for each in earlier.edits if each.before), earlier.settings)
+    return rate not in (DEFAULT_SETTINGS.false_reject_rate, fitted.false_reject_rate)
 
 
 def _earlier_model(target: ModelOutput, lessons_from: str | None) -> "tuple[Path, Model | None]":

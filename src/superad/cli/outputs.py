@@ -14,6 +14,7 @@ from superad.support.atomic import check_writable, write_file
 
 if TYPE_CHECKING:
     from superad.detector import Detector
+    from superad.model.learned import Model
 
 # Only a file's start is read, so that a model that is cut off or damaged can be fitted again. A
 # model's metadata has four keys in any order, and the network's own weights have `"format":"pt"`.
@@ -35,9 +36,9 @@ class ModelOutput:
         return _check(self.path, _MODEL, "a superad model")
 
     def save(
-        self, detector: "Detector", source: "Detector | None" = None, embed_weights: bool = False
+        self, detector: "Detector", source: "Model | None" = None, embed_weights: bool = False
     ) -> None:
-        """`source` is the detector that the command was asked to change."""
+        """`source` is the model that the command was asked to change."""
         # It is checked again, since another program may have written meanwhile.
         if self.holds_model and self._holds_more_than(detector, source):
             path = self.path
@@ -49,14 +50,14 @@ class ModelOutput:
             )
         detector.save(self.path, embed_weights)
 
-    def _holds_more_than(self, detector: "Detector", source: "Detector | None") -> bool:
+    def _holds_more_than(self, detector: "Detector", source: "Model | None") -> bool:
         from superad.model.file import read_model
 
         try:
             old = read_model(self.path)
         except ModelFileError:  # It may be of a newer format, and have lessons.
             return True
-        models = [detector.model, *([source.model] if source else [])]
+        models = [detector.model, *([source] if source else [])]
         known = {x.key for each in models for x in (*each.edits, *each.settings_in_force)}
         return any(each.key not in known for each in (*old.removable, *old.settings_in_force))
 

@@ -16,8 +16,9 @@ ENGINE_MARGIN = 0.05
 """How far two engines' scores may differ, as `disagreement` measures it."""
 LOCATED_MARGIN = 0.15
 """The same if the part is located, since each engine then cuts a slightly different close-up."""
-COLOUR_MARGIN = 0.3
-"""The same for a colour term. Two entries that are equally near may have very different colours."""
+WIDE_MARGIN = 0.3
+"""The same for the colour terms, since two entries that are equally near may differ much in colour,
+and for the taught defects of a located part, whose patches are cut differently."""
 
 Vectors: TypeAlias = Any
 """(layers, count, width) unit vectors in an engine's own memory, which may be a GPU's."""

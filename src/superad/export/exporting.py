@@ -12,10 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from superad.detector import Detector
-from superad.engines.interface import disagreement
+from superad.engines.interface import WIDE_MARGIN, disagreement
 from superad.errors import SettingsError, SuperADError
 from superad.imaging.window import ABOVE, INVALID
-from superad.inspection.measure import on_other_engines
 from superad.inspection.sizes import size_mismatch
 from superad.method.variation import moved
 from superad.model.edits import Lesson
@@ -31,6 +30,7 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 LESSONS_COMPARED = 8
 # An ONNX file holds at most 2 GB. Weights could go into a second file, but that could get lost.
 LARGEST_FILE = 2**31 - 50_000_000
+_REMEDY = "No file was written. Fit with --precision float32, which engines round more alike."
 
 
 @dataclass(frozen=True)
@@ -54,9 +54,14 @@ def export_onnx(
     content = trace(model, backbone, shape, model.threshold or 0)
     samples = [(name, _as_input(model, each)) for name, each in _samples(model, shape)]
     session = start_session(content)
-    largest = max(
-        _compare(detector, session, *each) for each in track(samples, "Checking", progress)
-    )
+    gaps = {
+        name: _compare(detector, session, name, x)
+        for name, x in track(samples, "Checking", progress)
+    }
+    # A fault of the file shows on most samples. An unsteady term moves only a few.
+    if np.median([gap for gap in gaps.values() if gap is not None] or 0) > model.engine_margin:
+        raise SuperADError(f"The export disagrees with predict on most samples. {_REMEDY}")
+    largest = max(gap or 0 for gap in gaps.values())
     lessons = [each for each in model.lessons if each.picture.shape == shape]
     for lesson in track(lessons, "Checking the lessons", progress):
         _check_lesson(model, session, lesson)
@@ -97,9 +102,10 @@ def _samples(model: Model, shape: Shape) -> Iterator[tuple[str, NDArray[Any]]]:
     step = float(math.ceil(model.geometry.layout(shape).cell / 3))
     shift = np.array([[1, 0, step], [0, 1, step]])
     images: dict[str, NDArray[Any]] = {
-        x.name: moved(np.asarray(cv2.resize(x.pixels(), shape[::-1])), shift) for x in pictures
+        f"a shifted copy of {x.name}": moved(np.asarray(cv2.resize(x.pixels(), shape[::-1])), shift)
+        for x in pictures
     }
-    good, radius = images[pictures[-1].name], max(2, min(shape) // 16)
+    good, radius = [*images.values()][-1], max(2, min(shape) // 16)
     centre = (shape[1] // 2, shape[0] // 2)
     images["a marked copy"] = cv2.circle(good.copy(), centre, radius, (220, 40, 40), -1)
     images["a dark copy"] = good // 8
@@ -137,22 +143,16 @@ def start_session(content: bytes) -> Any:
     return onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
 
 
-def _compare(detector: Detector, session: Any, name: str, image: NDArray[Any]) -> float:
+def _compare(detector: Detector, session: Any, name: str, image: NDArray[Any]) -> float | None:
+    """None for a faulty frame, which fails whatever its score. That rests on chance matches."""
     expected, threshold = detector.predict(image), detector.threshold or 0
     score, fail = (each.item() for each in session.run(["score", "fail"], {"image": image}))
-    difference = disagreement(score, expected.score, threshold)
-    if expected.reason not in (None, *SCORE_REASONS):
-        difference = 0  # A faulty frame fails whatever its score, which rests on chance matches.
-    # A colour term that is nearly the highest has the wider margin.
-    _, highest = on_other_engines(detector.model, image.shape[:2], expected.measurement)
-    margin = max(
-        detector.model.engine_margin, disagreement(highest.score, expected.score, threshold)
-    )
-    is_close = abs(expected.score - threshold) <= margin * threshold
-    if not difference <= margin or (fail == expected.passed and not is_close):
+    is_scored = expected.reason in (None, *SCORE_REASONS)
+    gap = disagreement(score, expected.score, threshold) if is_scored else None
+    is_across = (score > threshold) != (expected.score > threshold)
+    if not (gap or 0) <= WIDE_MARGIN or (fail == expected.passed and not is_across):
         raise SuperADError(
             f"The export disagrees with predict on {name}: score {score:.4g} and fail={fail}, "
-            f"against {expected.score:.4g} and {expected.verdict}. No file was written. A model "
-            "that is fitted with --precision float32 differs less between engines."
+            f"against {expected.score:.4g} and {expected.verdict}. {_REMEDY}"
         )
-    return difference
+    return gap

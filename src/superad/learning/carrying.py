@@ -5,9 +5,9 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from superad.inspection.measure import Scorer
+from superad.method.zones import Zone
 from superad.model.edits import UNKNOWN_TIME, AnyEdit, Lesson, ThresholdSetting, Zoning
 from superad.model.learned import Model
-from superad.settings import Settings
 
 
 def lessons_to_carry(model: Model, old: Model) -> list[AnyEdit]:
@@ -21,22 +21,26 @@ def lessons_to_carry(model: Model, old: Model) -> list[AnyEdit]:
 def settings_to_carry(model: Model, old: Model, open_old: Callable[[], Scorer]) -> list[AnyEdit]:
     """The zones and the threshold, unless the model has been given later ones."""
     edits: list[AnyEdit] = []
-    factor = strictness_factor(model, old)
     own = {type(each): each.time for each in model.settings_in_force}
-    first = next((each.before for each in old.edits if each.before), old.settings)
-    usual = (Settings.false_reject_rate, first.false_reject_rate, old.settings.false_reject_rate)
-    if model.settings.false_reject_rate not in usual:  # The fit was asked for another rate.
-        own[ThresholdSetting] = UNKNOWN_TIME
     for edit in (*old.settings_in_force, *(x for x in old.left_out if not isinstance(x, Lesson))):
         if (time := own.get(type(edit))) and (time == UNKNOWN_TIME or time >= edit.time):
             continue
         if isinstance(edit, ThresholdSetting):
-            edits.append(replace(edit, value=edit.value and factor * edit.value))
+            edits.append(
+                replace(edit, value=edit.value and strictness_factor(model, old) * edit.value)
+            )
         elif isinstance(edit, Zoning) and (edit.zones or model.zones):
             edit = _as_drawn(edit, open_old()) if edit.zones and not edit.picture else edit
-            zones = (replace(x, threshold=x.threshold and factor * x.threshold) for x in edit.zones)
-            edits.append(replace(edit, zones=tuple(zones)))
+            edits.append(replace(edit, zones=tuple(in_units_of(model, old, x) for x in edit.zones)))
     return edits
+
+
+def in_units_of(model: Model, old: Model, zone: Zone) -> Zone:
+    """One of the old model's zones, as strict as it was, in pixels or millimetres."""
+    now, then = model.settings.mm_per_pixel, old.settings.mm_per_pixel
+    per_area = 1.0 if now and then else ((now or 1) / (then or 1)) ** 2
+    threshold = zone.threshold and strictness_factor(model, old) * zone.threshold
+    return replace(zone, threshold=threshold, min_area=zone.min_area and per_area * zone.min_area)
 
 
 def strictness_factor(model: Model, old: Model) -> float:

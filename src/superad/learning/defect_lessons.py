@@ -24,6 +24,8 @@ LEVEL_FACTORS = np.geomspace(0.5, 2, 13)
 LEVEL_IMAGES = 16
 # An image that supplies this share of a defect's nearest entries shows the same part, undamaged.
 _SAME_PART = 0.3
+# An exemplar aims to keep the threshold at this share of its lesson's bound, or lower.
+_WITHIN_BOUND = 0.97
 
 
 def with_defect(scorer: Scorer, lesson: Lesson) -> Scorer:
@@ -42,7 +44,7 @@ def with_defect(scorer: Scorer, lesson: Lesson) -> Scorer:
         elif not start.is_typed and _lowest_threshold(start) <= lesson.bound:
             model = start.at(min(start.threshold or 0, lesson.bound))
     if lesson.shortfall(model.threshold or 0):
-        raise LessonError(_why_missed(start, seen))
+        raise LessonError(_why_missed(start, lesson, seen.lesson.score))
     effect = f"Its score went from {seen.lesson.score:.3g} to {lesson.score:.3g}. The threshold "
     if model.threshold == start.threshold:
         effect += f"stayed at {model.threshold:.4g}."
@@ -84,7 +86,8 @@ def _with_exemplar(
 
     knowing, checked = taught(1.0)
     # Under a lenient threshold, the exemplar may have to be stronger than usual.
-    needed = model.threshold / (model.recipe.lessons.target * checked.bound + 1e-9)
+    with_room = min(model.recipe.lessons.target * checked.score, _WITHIN_BOUND * checked.bound)
+    needed = model.threshold / (with_room + 1e-9)
     return taught(needed) if min(needed, most) > 1 else (knowing, checked)
 
 
@@ -157,14 +160,14 @@ def _lowest_threshold(model: Model) -> float:
     return float(np.quantile(model.good_set.scores, 1 - model.recipe.lessons.most_rejected))
 
 
-def _why_missed(model: Model, seen: Examined) -> str:
-    start = f"The defect {seen.lesson.picture.name}"
-    if model.has_min_area and seen.lesson.score > (model.threshold or 0):
+def _why_missed(model: Model, lesson: Lesson, untaught_score: float) -> str:
+    start = f"The defect {lesson.picture.name}"
+    if model.has_min_area and lesson.score > (model.threshold or 0) and not lesson.reason:
         return f"{start} is smaller than the least area, and will be missed. Lower that area."
     if model.is_typed and not (model.recipe.defects and model.good_set.high):
-        return f"{start} needs a threshold under {seen.lesson.bound:.4g}. Set that first."
+        return f"{start} needs a threshold under {lesson.bound:.4g}. Set that first."
     return (
-        f"{start} scores as good parts do ({seen.lesson.score:.3g}), and will be missed. If it is "
+        f"{start} scores as good parts do ({untaught_score:.3g}), and will be missed. If it is "
         "one, outline it, fit with a smaller --smallest-defect, or light it better. If a part "
         "like it was taught as good, remove that lesson."
     )

@@ -15,7 +15,6 @@ from superad.learning.defect_lessons import with_defect
 from superad.learning.good_lessons import absorb, with_good_part
 from superad.learning.zoning import calibrate, with_zones
 from superad.model.edits import AnyEdit, Lesson, ThresholdSetting, Zoning
-from superad.model.learned import Model
 from superad.support.prefetch import ahead
 from superad.support.progress import Progress, track
 
@@ -63,28 +62,10 @@ def without_edits(
         rewound = _settled(scorer, rewound, [], progress)
     except LessonError as harm:
         raise LessonError(f"That lesson cannot be removed: {harm}") from None
-    return apply_edits(rewound, [each for each in edits[start:] if each not in removed], progress)
-
-
-def news_of(model: Model, before: Model) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """Why each of the new edits was left out, and what else a person should know of them."""
-    left_out = tuple(str(x.left_out) for x in model.left_out if x not in before.edits)
-    repeats = {each.picture: each.repeats for each in before.lessons}
-    doubts = [
-        f"The defect {each.picture.name} passed before, and is like no other known defect. It was "
-        "taught. If it is a good part, remove the lesson."
-        for each in model.lessons
-        if each.picture not in repeats
-        and each.was_missed
-        and sum(bool(x.signatures) for x in model.lessons) > 1
-        and not model.knows_defects_like(each)
-    ]
-    doubts += [
-        f"The good part {each.picture.name} would have failed, so more of it was taught."
-        for each in model.lessons
-        if each.repeats > repeats.get(each.picture, each.repeats)
-    ]
-    return left_out, tuple(doubts)
+    later = [each for each in edits[start:] if each not in removed]
+    edited = apply_edits(rewound, [each for each in later if not each.left_out], progress)
+    left_out = (each for each in later if each.left_out)  # Only a refit tries those again.
+    return edited.with_model(replace(edited.model, edits=(*edited.model.edits, *left_out)))
 
 
 def _applied(scorer: Scorer, edit: AnyEdit) -> Scorer:
@@ -104,7 +85,8 @@ def _without_replaced(scorer: Scorer, edit: AnyEdit) -> Scorer:
     """An edit that was left out is cleared by giving it again, or by a new setting of its kind."""
     replaced = [x for x in scorer.model.left_out if type(x) is type(edit)]
     if isinstance(edit, Lesson):
-        replaced = [each for each in replaced if each.key == edit.key]
+        same = edit.label, edit.image_id
+        replaced = [x for x in replaced if isinstance(x, Lesson) and (x.label, x.image_id) == same]
     return without_edits(scorer, replaced) if replaced else scorer
 
 
@@ -118,9 +100,12 @@ def _settled(
 ) -> Scorer:
     """Check the lessons by their verdicts, or raise a LessonError that names the one harmed."""
     only_defects = applied and all(isinstance(x, Lesson) and x.label == "defect" for x in applied)
-    # A lesson's bound holds at any typed threshold, and a defect never lets another defect pass.
+    # A lesson's bound holds at any typed threshold, and a defect never lets another defect pass,
+    # but for the least areas of formats up to 3.
     if not (applied and all(isinstance(x, ThresholdSetting) and x.value for x in applied)):
-        scorer = _reexamined(scorer, ("good",) if only_defects else ("good", "defect"), progress)
+        is_steady = scorer.model.recipe.mask.area_level or not scorer.model.has_min_area
+        labels = ("good",) if only_defects and is_steady else ("good", "defect")
+        scorer = _reexamined(scorer, labels, progress)
     rejected = [each for each in _harmed(before, scorer) if each.label == "good"]
     if rejected and not only_defects:  # More in the bank could pass parts, which no defect may do.
         for lesson in rejected:
@@ -128,7 +113,7 @@ def _settled(
             again = replace(lesson, repeats=lesson.repeats + 1)
             scorer = scorer.with_model(model.with_lessons({lesson: again}))
         scorer = _reexamined(scorer, ("good", "defect"), progress)
-    for lesson in _harmed(before, scorer):
+    for lesson in sorted(_harmed(before, scorer), key=lambda each: each.label == "good"):
         if lesson.label == "good":
             raise LessonError(
                 f"it would reject {lesson.picture.name}, which was taught as good. Remove that "

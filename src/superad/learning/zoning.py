@@ -82,8 +82,8 @@ def _with_zone_gains(model: Model) -> Model:
         replace(zone, threshold=for_play * limit) if zone.false_reject_rate else zone
         for zone, limit in zip(zones.named, limits.tolist(), strict=False)
     ]
-    if not model.is_typed:
-        following = replace(zones, named=tuple(named)).follow_the_model
+    following = replace(zones, named=tuple(named)).follow_the_model
+    if sum(following) > 1 and not model.is_typed:
         limits *= max(1, threshold_for(tail, (scores / limits)[:, following].max(axis=1), rate))
     *gains, rest_gain = (whole / limits).tolist()
     named = [replace(zone, gain=gain) for zone, gain in zip(named, gains, strict=True)]

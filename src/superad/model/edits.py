@@ -58,8 +58,8 @@ class Edit(Record, frozen=True, kw_only=True, tag_field="edit"):
 
     @property
     def key(self) -> Hashable:
-        """It is the same for this edit in every fit that it is carried to."""
-        return type(self), self.time
+        """It is the same for this edit in every copy of a model."""
+        raise NotImplementedError
 
     def for_model(self, window: Window | None) -> Self:
         """As it was given, without what another model made of it."""
@@ -80,6 +80,8 @@ class Lesson(Edit, frozen=True, tag="lesson"):
     who: str | None = None
     why: str | None = None
     outlines: tuple[Outline, ...] = ()
+    first_image: str = ""
+    """The digest of the picture as it was taught. Another window changes its pixels."""
     score: float = 0.0
     """Its score when it was last checked."""
     reason: Reason | None = "defect"
@@ -104,11 +106,18 @@ class Lesson(Edit, frozen=True, tag="lesson"):
 
     @property
     def key(self) -> Hashable:
-        return self.label, self.picture.content
+        """It also stays the same in every fit that the lesson is carried to."""
+        return self.label, self.image_id, *((each.kind, each.mask) for each in self.outlines)
+
+    @property
+    def image_id(self) -> str:
+        return self.first_image or self.picture.digest
 
     def for_model(self, window: Window | None) -> Self:
         picture = self.picture.through(window)
-        return type(self)(self.label, picture, self.who, self.why, self.outlines, time=self.time)
+        return type(self)(
+            self.label, picture, self.who, self.why, self.outlines, self.image_id, time=self.time
+        )
 
     @property
     def kinds(self) -> tuple[str, ...]:
@@ -138,8 +147,8 @@ class Zoning(Edit, frozen=True, tag="zones"):
 
     @property
     def key(self) -> Hashable:
-        shapes = ((x.name, x.min_area, *(y.tobytes() for y in x.outlines)) for x in self.zones)
-        return frozenset(shapes) if self.time > UNKNOWN_TIME else "zones of format 3"
+        drawn = ((x.name, x.threshold, *(y.tobytes() for y in x.outlines)) for x in self.zones)
+        return self.time, *drawn
 
     def for_model(self, window: Window | None) -> Self:
         return replace(self, left_out=None, picture=self.picture and self.picture.through(window))
@@ -156,6 +165,10 @@ class ThresholdSetting(Edit, frozen=True, tag="threshold"):
         if self.value:
             return f"A threshold of {self.value:.4g}"
         return f"A false-reject rate of {self.rate:g}"
+
+    @property
+    def key(self) -> Hashable:
+        return self.time, self.value, self.rate
 
 
 AnyEdit: TypeAlias = Lesson | Zoning | ThresholdSetting

@@ -10,7 +10,7 @@ import numpy as np
 from msgspec import Meta
 from msgspec.structs import replace
 
-from superad.engines.interface import COLOUR_MARGIN, ENGINE_MARGIN, LOCATED_MARGIN
+from superad.engines.interface import ENGINE_MARGIN, LOCATED_MARGIN, WIDE_MARGIN
 from superad.engines.quantisation import Quantisation
 from superad.imaging.depth import Depth
 from superad.imaging.window import Window
@@ -261,7 +261,7 @@ class Model(Record, frozen=True):
             threshold=before.threshold,
             is_typed=before.is_typed,
             settings=dataclasses.replace(self.settings, false_reject_rate=before.false_reject_rate),
-            zones=before.zones,
+            zones=before.zones and before.zones.at(before.threshold or 0),
             good_set=replace(self.good_set, scores=before.scores),
         )
 
@@ -300,7 +300,9 @@ class Model(Record, frozen=True):
 
     @cached_property
     def kinds(self) -> Kinds | None:
-        named = [each for lesson in self.lessons for each in lesson.signatures if each.kind]
+        """If an image was taught again under another name, the later one counts."""
+        latest = {lesson.image_id: lesson for lesson in self.lessons if lesson.kinds}
+        named = [each for lesson in latest.values() for each in lesson.signatures if each.kind]
         return Kinds(self.recipe.kinds, named) if named and self.recipe.kinds else None
 
     @property
@@ -345,8 +347,9 @@ class Model(Record, frozen=True):
     @property
     def term_margins(self) -> Floats:
         """(terms, 1): the same for each term's map."""
+        unsteady = (Colour, KnownDefects) if self.locator else Colour
         margins = [
-            COLOUR_MARGIN if isinstance(x, Colour) else self.engine_margin for x in self.terms
+            WIDE_MARGIN if isinstance(x, unsteady) else self.engine_margin for x in self.terms
         ]
         return np.array(margins, np.float32)[:, None]
 

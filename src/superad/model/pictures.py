@@ -1,5 +1,7 @@
 """The pictures that a model keeps."""
 
+import hashlib
+from functools import cached_property
 from typing import Self
 
 from msgspec.structs import astuple, replace
@@ -24,6 +26,10 @@ class Picture(Record, frozen=True, weakref=True):
     """If it shows the looks at a located part: the values of that part's `Placement`."""
     window: Window | None = None
     """For an edit's picture, the window through which a sensor's values became its pixels."""
+
+    @cached_property
+    def digest(self) -> str:
+        return hashlib.sha256(self.content).hexdigest()[:16]
 
     def pixels(self) -> Pixels:
         return to_rgb(decode(bytes(self.content)), None)

@@ -82,7 +82,12 @@ def zone_lines(model: Model) -> list[str]:
         for zone in zones.named
     ]
     lines += ["The zone ignore is not inspected."] * bool(zones.ignored)
-    return [*lines, f"All else has the threshold {model.threshold / zones.rest_gain:.4g}."]
+    if zones.rest_gain != 1:
+        lines.append(
+            f"The zones share the false rejects with the rest of the part, whose scores therefore "
+            f"count {zones.rest_gain:.2f} times."
+        )
+    return lines
 
 
 def promise(model: Model) -> str:
@@ -107,7 +112,8 @@ def promise(model: Model) -> str:
     text = f"{start} Expect it to reject about {share} of good parts like these."
     if (added := promised.added(model.threshold)) >= 0.001:
         without = _percent(max(0, promised.rejects(model.threshold) - added))
-        text += f" Without zones and taught defects, it would be {without}."
+        causes = {"its zones": model.zones, "the taught defects": model.known_defects}
+        text += f" Without {' and '.join(x for x in causes if causes[x])}, it would be {without}."
     if not promised.is_calibrated(model.threshold):
         return text
     if good.raised_for_play > 1.05 and play_matters_at(asked):
@@ -141,7 +147,7 @@ def left_out_lines(model: Model) -> list[str]:
 def describe_edit(edit: AnyEdit) -> str:
     if isinstance(edit, Lesson) and not edit.left_out:
         return describe_lesson(edit)
-    return f"{edit.subject} is left out. {edit.left_out}"
+    return f"{edit.subject} is left out. {edit.left_out}".replace(f"{edit.subject} was", "It was")
 
 
 def carried_lines(model: Model, old: Model) -> list[str]:
@@ -149,12 +155,14 @@ def carried_lines(model: Model, old: Model) -> list[str]:
     if not (model.threshold and old.threshold):
         return []
     lines = []
-    if model.is_typed and old.is_typed:
+    if model.is_typed and old.is_typed and f"{model.threshold:.4g}" != f"{old.threshold:.4g}":
         lines.append(
             f"The typed threshold was {old.threshold:.4g}, and is now {model.threshold:.4g}. "
             "Scores of two fits do not compare, so it was carried over by its strictness."
         )
-    elif old.settings_in_force:
+    elif (
+        old.settings_in_force or old.settings.false_reject_rate != model.settings.false_reject_rate
+    ):
         lines.append(f"The threshold was {old.threshold:.4g}, and is now {model.threshold:.4g}.")
     before = {x.name: x.under(old.threshold) for x in old.zones.named} if old.zones else {}
     return lines + [

@@ -258,7 +258,11 @@ class Outcome(BaseModel):
         """What was stored by a release up to 0.2.0 can only go by the score."""
         if self.passes_from is not None:
             return threshold < self.passes_from
-        return (self.score or 0) > threshold or self.reason not in (None, *SCORE_REASONS)
+        return (
+            bool(self.error)
+            or (self.score or 0) > threshold
+            or self.reason not in (None, *SCORE_REASONS)
+        )
 
 
 class Replayed(BaseModel):
@@ -278,8 +282,10 @@ class LessonPreview(BaseModel):
     doubts: list[str] = Field(description="Why the label may be a mistake.")
     threshold_before: float
     threshold: float
-    expected_rejects_before: float
-    expected_rejects: float = Field(description="The share of good parts that would be rejected.")
+    expected_rejects_before: float | None
+    expected_rejects: float | None = Field(
+        description="The share of good parts that would be rejected."
+    )
     before: Outcome
     after: Outcome
     replayed: int = Field(description="How many other recent parts were judged again.")

@@ -1,6 +1,5 @@
 """What people do at the station, apart from HTTP: set, undo, change over and check."""
 
-import json
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -13,13 +12,13 @@ from superad.station.drift import CHARTED, drift_of
 from superad.station.health import Monitor
 from superad.station.history import History
 from superad.station.logbook import Author, Logbook
+from superad.station.replaying import RecentOutcomes
 from superad.station.schemas import (
     Check,
     Drift,
     Edit,
     Inspection,
     NewThreshold,
-    Outcome,
     SelfCheck,
     ThresholdPreview,
     Version,
@@ -44,6 +43,7 @@ class Station:
         self.before_changeover: list[Callable[[], None]] = []
         self.decode_slots = threading.Semaphore(Detector.concurrency)
         """Held while a stored image is decoded, so that few are in memory at once."""
+        self._recent = RecentOutcomes(history, store)
         self._changing = threading.Lock()
 
         def models() -> list[Served]:
@@ -102,8 +102,7 @@ class Station:
 
     def preview(self, threshold: float, model: str | None) -> ThresholdPreview:
         served = self.store.model(model)
-        rows = self.history.recent(served.name, PREVIEWED)
-        recent = [Outcome.model_validate(json.loads(row["details"]) | dict(row)) for row in rows]
+        recent = self._recent.of(served, PREVIEWED)
 
         def rejected(limit: float) -> int:
             return sum(each.fails_at(limit) for each in recent)

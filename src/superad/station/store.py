@@ -280,16 +280,15 @@ class ModelStore:
         return Served(name, version, detector, file)
 
     def _with_edits_of(self, name: str, version: int, new: Detector) -> tuple[Detector, list[str]]:
-        """Also the old and new values of the thresholds that were carried over."""
+        """Also the thresholds' old and new values, and what was left out."""
         try:
             earlier = self._read(self._version(version))
         except ModelFileError as error:
             self.warnings |= {name: f"{name} lacks earlier lessons. {error}"}
             return new, []
         detector = new.with_edits_of(earlier)
-        if detector.model is new.model:  # It keeps its id.
-            return new, []
-        return detector, carried_lines(detector.model, earlier)
+        left_out = map(describe_edit, detector.model.left_out)
+        return detector, [*carried_lines(detector.model, earlier), *left_out]
 
     def _models_of(self, product: Product, but: str | None = None) -> dict[str, Served]:
         """Those that are not being served yet."""

@@ -101,8 +101,9 @@ def _contradictions(part: Inspection, feedback: Feedback) -> list[str]:
     return []
 
 
-def _expected_rejects(detector: Detector) -> float:
-    return Promise(detector.model).rejects(detector.threshold or 0)
+def _expected_rejects(detector: Detector) -> float | None:
+    model = detector.model
+    return Promise(model).rejects(model.threshold or 0) if len(model.good_set.scores) else None
 
 
 def _taught(detector: Detector, name: str, original: bytes, feedback: Feedback) -> Detector:

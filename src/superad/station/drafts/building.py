@@ -107,9 +107,9 @@ class Builder:
         if live and _inherits(draft, live):
             old = live.detector.model
             is_same_rate = draft.options.false_reject_rate == old.settings.false_reject_rate
-            # The zones are in the draft already, where the engineer may have changed them.
+            # Zones in force are in the draft already, where the engineer may have changed them.
             detector = detector.with_edits_of(
-                old, zones=False, threshold=is_same_rate, progress=run.progress
+                old, zones=not draft.zone_image, threshold=is_same_rate, progress=run.progress
             )
             carried = carried_lines(detector.model, old)
         taught = {each.picture.name for each in detector.model.lessons}

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from superad.detector import Detector
-from superad.learning.carrying import strictness_factor
+from superad.learning.carrying import in_units_of
 from superad.model.learned import Model
 from superad.prediction import Prediction
 from superad.station.drafts.schemas import Zone
@@ -27,17 +27,16 @@ def as_labelme(zones: Sequence[Zone]) -> dict[str, Any]:
 def zones_on(detector: Detector, found: Prediction, refit: Model) -> list[Zone]:
     """As polygons on this image. A typed threshold is as strict in the refit as it was."""
     model = detector.model
-    own = {zone.name: zone for zone in model.zones.every} if model.zones else {}
-    factor, zones = strictness_factor(refit, model), []
+    own = {x.name: in_units_of(refit, model, x) for x in model.zones.every} if model.zones else {}
+    zones = []
     for name, outline in detector.zone_outlines(found):
         zone = own[name]
-        is_typed = zone.threshold and not zone.false_reject_rate
         zones.append(
             Zone(
                 name=name,
                 shape="polygon",
                 points=as_polygon(outline),
-                threshold=factor * (zone.threshold or 0) if is_typed else None,
+                threshold=None if zone.false_reject_rate else zone.threshold,
                 false_reject_rate=zone.false_reject_rate,
                 min_area=zone.min_area,
             )
