@@ -9,7 +9,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
-from hypothesis import settings
+from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
@@ -28,6 +28,7 @@ from superad.inspection.judge import passes_from, reason_at
 from superad.inspection.measure import Scorer, framing_of, with_maps, with_new_entries
 from superad.inspection.promise import Promise
 from superad.learning.editing import without_edits
+from superad.model.edits import ThresholdSetting, Zoning
 from superad.model.file import read_model
 
 SHAPE = (112, 112)
@@ -124,13 +125,11 @@ class Edits(RuleBasedStateMachine):
             return None
         self.check_the_promise()  # Rule 6.
         probes = probed(before.scorer)
-        new = [
-            each
-            for each in after.model.edits
-            if each.key not in {x.key for x in before.model.edits}
-        ]
-        if new == [after.model.edits[-1]]:  # Rule 5.
-            undone = without_edits(after.scorer, new)
+        *earlier, last = after.model.edits
+        if [(x.key, x.left_out) for x in earlier] == [
+            (x.key, x.left_out) for x in before.model.edits
+        ]:
+            undone = without_edits(after.scorer, [last])  # Rule 5.
             assert (probed(undone) == probes).all()
             assert undone.model.threshold == before.threshold
             seen["undone"] += 1
@@ -168,7 +167,7 @@ class Edits(RuleBasedStateMachine):
         texts = given | {name: f"threshold={value!r}" for name, value in typed.items()}
         if self.change(lambda x: x.with_zones(zones(**texts), part(0))):
             names = [name for name, x in given.items() if x not in (None, "ignore")]
-            self.zones = {name: typed.get(name) for name in names}
+            self.zones = {name: typed.get(name, 0) for name in names}
 
     @precondition(lambda self: self.zones)
     @rule()
@@ -206,11 +205,12 @@ class Edits(RuleBasedStateMachine):
             self.detector = Detector.load(Path(folder, "m"))
         assert (probed(self.detector.scorer) == probes).all()
 
-    # Tracing takes seconds, so only a few of the richer models are exported.
-    @precondition(lambda self: len(self.detector.model.lessons) > 2 and not seen["exported"])
+    @precondition(lambda self: len(self.detector.model.lessons) > 2)
     @precondition(lambda self: not self.detector.model.has_min_area)
     @rule()
     def export(self):
+        if seen["exported"]:  # Tracing takes seconds.
+            return
         with tempfile.TemporaryDirectory() as folder:
             export_onnx(self.detector, Path(folder, "m.onnx"))
             session = start_session(Path(folder, "m.onnx").read_bytes())
@@ -233,12 +233,19 @@ class Edits(RuleBasedStateMachine):
         model = self.detector.model
         kept = {(x.label, x.picture.name) for x in model.edits if hasattr(x, "label")}
         assert kept == self.lessons
-        named = {zone.name: zone for zone in (model.zones.named if model.zones else ())}
-        assert named.keys() == self.zones.keys()
-        for name, value in self.zones.items():
-            assert not value or named[name].under(model.threshold) == pytest.approx(value)
-        assert model.is_typed == bool(self.typed)
-        assert model.threshold == pytest.approx(self.typed or model.calibrated_threshold())
+        # Zones or a threshold that a refit or a removal has left out are kept too.
+        zonings = [x for x in model.edits if isinstance(x, Zoning)]
+        drawn = [x for x in (zonings[-1].zones if zonings else ()) if x.name != "ignore"]
+        assert {x.name: x.threshold or 0 for x in drawn} == pytest.approx(self.zones)
+        if not (zonings and zonings[-1].left_out):
+            named = model.zones.named if model.zones else ()
+            assert [x.name for x in named] == [*self.zones]
+            for zone, value in zip(named, self.zones.values(), strict=True):
+                assert not value or zone.under(model.threshold) == pytest.approx(value)
+        given = [x for x in model.edits if isinstance(x, ThresholdSetting)]
+        assert (given[-1].value if given else None) == pytest.approx(self.typed)
+        if not (given and given[-1].left_out):
+            assert model.threshold == pytest.approx(self.typed or model.calibrated_threshold())
 
     def check_the_promise(self):
         scorer, model = self.detector.scorer, self.detector.model
@@ -262,7 +269,9 @@ class Edits(RuleBasedStateMachine):
 
 
 def test_the_six_rules_hold_through_any_sequence_of_edits():
-    run_state_machine_as_test(Edits, settings=settings(max_examples=15, stateful_step_count=20))
+    # Shrinking a sequence that fails would take minutes.
+    quick = settings(max_examples=15, stateful_step_count=20, phases=[Phase.generate])
+    run_state_machine_as_test(Edits, settings=quick)
 
 
 def test_they_hold_through_a_sequence_that_meets_the_hard_cases():
@@ -435,3 +444,10 @@ def test_an_image_that_is_taught_again_under_another_kind_gets_that_one():
     assert fitted().teach(bad=blot, kind="a").teach(bad=blot, kind="b").predict(blot).kinds == (
         "b",
     )
+
+
+def test_a_defect_whose_outline_holds_no_high_patch_is_kept_if_it_fails_anyway():
+    corner = np.zeros(SHAPE, bool)
+    corner[:5, -5:] = True
+    taught = fitted().teach(bad={"blot": part(50, 0, 1.0, 30)}, masks={"blot": corner})
+    assert (len(taught.model.lessons), taught.model.known_defects) == (1, None)

@@ -97,11 +97,12 @@ def test_teach_takes_the_folder_names_that_fit_takes(tmp_path, kit):
 
 def test_a_threshold_keeps_its_margin_below_a_known_defect(kit):
     taught = kit.detector.teach(bad={"dot": kit.bad()})
-    score, margin = taught.model.lessons[0].score, 0.95
-    assert taught.with_threshold(margin * score).threshold > taught.threshold
-    for share in (0.9999, margin + 0.001):
+    (lesson,) = taught.model.lessons
+    assert 0.7 * 0.999 < lesson.bound / lesson.score <= 0.95
+    assert taught.with_threshold(lesson.bound).threshold > taught.threshold
+    for value in (0.9999 * lesson.score, 1.001 * lesson.bound):
         with pytest.raises(LessonError, match="known defect dot"):
-            taught.with_threshold(share * score)
+            taught.with_threshold(value)
 
 
 def test_the_manuals_examples_run_and_its_camera_loop_judges_a_video(

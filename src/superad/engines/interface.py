@@ -17,8 +17,8 @@ ENGINE_MARGIN = 0.05
 LOCATED_MARGIN = 0.15
 """The same if the part is located, since each engine then cuts a slightly different close-up."""
 WIDE_MARGIN = 0.3
-"""The same for the colour terms, since two entries that are equally near may differ much in colour,
-and for the taught defects of a located part, whose patches are cut differently."""
+"""The same for the terms of colours and of taught defects. They read a patch's nearest entry, and
+two entries that are equally near may be very different."""
 
 Vectors: TypeAlias = Any
 """(layers, count, width) unit vectors in an engine's own memory, which may be a GPU's."""

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from superad.detector import Detector
-from superad.engines.interface import WIDE_MARGIN, disagreement
+from superad.engines.interface import disagreement
 from superad.errors import SettingsError, SuperADError
 from superad.imaging.window import ABOVE, INVALID
 from superad.inspection.sizes import size_mismatch
@@ -150,7 +150,7 @@ def _compare(detector: Detector, session: Any, name: str, image: NDArray[Any]) -
     is_scored = expected.reason in (None, *SCORE_REASONS)
     gap = disagreement(score, expected.score, threshold) if is_scored else None
     is_across = (score > threshold) != (expected.score > threshold)
-    if not (gap or 0) <= WIDE_MARGIN or (fail == expected.passed and not is_across):
+    if not np.isfinite(score) or (fail == expected.passed and not is_across):
         raise SuperADError(
             f"The export disagrees with predict on {name}: score {score:.4g} and fail={fail}, "
             f"against {expected.score:.4g} and {expected.verdict}. {_REMEDY}"

@@ -116,19 +116,20 @@ def _examples(
     framing, outlines = seen.encoded.framing, seen.lesson.outlines
     patches, _ = recipe.highest(seen.evidence)
     high = recipe.high_patches(seen.evidence, patches)
-    counted = np.ones(len(patches), bool)
+    # A lower patch may get another nearest entry on another engine, or not be looked at there.
+    counted = np.arange(len(patches)) < recipe.good_patches
     if model.zones:
-        counted = model.zones.patch_gains(framing)[patches] > 0
-    parts = [(outlines[0].kind if len(outlines) == 1 else None, counted)]
+        counted &= model.zones.patch_gains(framing)[patches] > 0
+    parts = [(outlines[0].kind if len(outlines) == 1 else None, np.ones_like(counted))]
     if masks := [(x.kind, read_mask(bytes(x.mask))) for x in outlines if x.mask]:
         boxes, parts = [*map(framing.box_of, patches)], []
         for kind, mask in masks:
             inside = np.array([mask[y0:y1, x0:x1].any() for x0, y0, x1, y1 in boxes])
-            parts.append((kind, counted & inside))
+            parts.append((kind, inside))
     context = model.recipe.kinds.context if model.recipe.kinds and len(parts) == 1 else 0.0
     learned, signatures = np.zeros(len(patches), bool), []
     for kind, inside in (each for each in parts if each[1].any()):
-        learned[np.flatnonzero(inside)[: recipe.top_patches]] = True
+        learned[np.flatnonzero(inside & counted)[: recipe.top_patches]] = True
         signatures.append(Signature(kind, signature_of(high, inside, context).astype(np.float16)))
     return patches[learned], tuple(signatures)
 
@@ -146,7 +147,8 @@ def _lookalikes(
     cleared |= {each.picture.name for each in model.lessons if each.label == "good"}
     found, in_bank = [], {each.name for each in model.sources}
     for name, high in zip(good.names, good.high, strict=False):
-        units = folded if name in in_bank else folded[:, learned]
+        if not (units := folded if name in in_bank else folded[:, learned]).size:
+            continue
         gaps = model.recipe.bank_term.over_layers(recipe.gaps(high, recipe.top_patches, units))
         is_alike = np.mean(gaps / (high.values[: len(gaps)] + 1e-9)) < recipe.lookalike_below
         if is_alike and name not in cleared:

@@ -347,7 +347,7 @@ class Model(Record, frozen=True):
     @property
     def term_margins(self) -> Floats:
         """(terms, 1): the same for each term's map."""
-        unsteady = (Colour, KnownDefects) if self.locator else Colour
+        unsteady = Colour | KnownDefects
         margins = [
             WIDE_MARGIN if isinstance(x, unsteady) else self.engine_margin for x in self.terms
         ]
