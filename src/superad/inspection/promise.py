@@ -26,8 +26,8 @@ def held_out_scores(model: Model) -> Floats:
             maps = np.pad(maps, ((0, 1), (0, 0)))
         if known and image < len(known.held_out):
             edge = known.recipe.edge_weights(framing)
-            highest = np.argsort(-maps[0] * edge)[: known.recipe.good_patches]
-            maps[-1, highest] = known.held_out[image, : len(highest)] / edge[highest]
+            highest = np.argsort(-maps[0] * edge)[: len(known.held_out[image])]
+            maps[-1, highest] = known.held_out[image] / edge[highest]
         members = model.zones.members(framing) if model.zones else [framing.inspected]
         rows.append(zone_scores(model.terms, maps, framing, members))
     return np.array(rows, np.float32)

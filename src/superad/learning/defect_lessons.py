@@ -26,6 +26,8 @@ LEVEL_IMAGES = 16
 _SAME_PART = 0.3
 # An exemplar aims to keep the threshold at this share of its lesson's bound, or lower.
 _WITHIN_BOUND = 0.97
+# For a faint defect, or under a lenient threshold, it may have to be stronger than usual.
+_GAINS = tuple(1.25**step for step in range(16))
 
 
 def with_defect(scorer: Scorer, lesson: Lesson) -> Scorer:
@@ -84,26 +86,25 @@ def _with_exemplar(
         knowing = replace(model, terms=(*model.fitted_terms, replace(term, exemplars=exemplars)))
         return knowing, examined(knowing)
 
-    knowing, checked = taught(1.0)
-    # Under a lenient threshold, the exemplar may have to be stronger than usual.
-    with_room = min(model.recipe.lessons.target * checked.score, _WITHIN_BOUND * checked.bound)
-    needed = model.threshold / (with_room + 1e-9)
-    return taught(needed) if min(needed, most) > 1 else (knowing, checked)
+    for gain in _GAINS:
+        knowing, checked = taught(gain)
+        with_room = min(model.recipe.lessons.target * checked.score, _WITHIN_BOUND * checked.bound)
+        if with_room >= model.threshold or gain >= most:
+            break
+    return knowing, checked
 
 
 def _highest_gain(
     model: Model, term: KnownDefects, exemplar: Exemplar, lookalikes: set[str]
 ) -> float:
     """The exemplar's own limit: held-out good images and taught good parts stay under it."""
-    recipe, names = term.recipe, model.good_set.names
+    recipe, names, alone = term.recipe, model.good_set.names, replace(term, exemplars=(exemplar,))
     scores = [
         recipe.room * ops.top_mean(own, recipe.top_patches)
-        for image, own in enumerate(exemplar.held_out)
+        for image, own in enumerate(alone.held_out)
         if not (names and names[image] in lookalikes)
     ]
-    taught = replace(term, exemplars=(exemplar,)).scores_of(
-        [x.high for x in model.lessons if x.high]
-    )
+    taught = alone.scores_of([x.high for x in model.lessons if x.high])
     scores += [each / model.recipe.lessons.target for each in taught]
     return (model.threshold or 0) / (float(max(scores, default=0)) + 1e-9)
 

@@ -120,7 +120,7 @@ class Exemplar(Record, frozen=True):
     dead_zone: Share
     gain: NotNegative
     held_out: Floats
-    """(good images, patches): its map before the gain, each image left out of the regression."""
+    """Its outputs for the good images' patches, with each image left out of the regression."""
 
     def __post_init__(self) -> None:
         require(self.weights.shape == self.examples.shape[:1], "Expected a weight for each example")
@@ -155,14 +155,12 @@ class KnownDefects(Term, frozen=True, tag="known"):
         weights = own_inverse.sum(axis=1)
         good_weights = -solved @ weights
         # Leaving an image out needs only its own block of the whole inverse.
-        values, held_out = np.concatenate([each.values for each in self.good]), []
+        held_out = np.empty_like(good_weights)
         ends = np.cumsum([0, *(len(each.values) for each in self.good)])
         for rows in map(slice, ends[:-1], ends[1:]):
             block = inverse[rows, rows] + solved[rows] @ own_inverse @ solved[rows].T
-            outputs = -np.linalg.solve(block, good_weights[rows])
-            raised = self._raised(values[rows], outputs - recipe.dead_zone)
-            held_out.append(np.pad(raised, (0, recipe.good_patches - len(raised))))
-        return Exemplar(examples, weights, good_weights, recipe.dead_zone, 1.0, np.stack(held_out))
+            held_out[rows] = -np.linalg.solve(block, good_weights[rows])
+        return Exemplar(examples, weights, good_weights, recipe.dead_zone, 1.0, held_out)
 
     def scores_of(self, images: Sequence[HighPatches]) -> list[float]:
         """The term's scores for images of which only these patches were kept."""
@@ -170,22 +168,34 @@ class KnownDefects(Term, frozen=True, tag="known"):
         return [float(ops.top_mean(each, self.recipe.top_patches)) for each in maps]
 
     @cached_property
-    def held_out(self) -> Floats:
-        """(good images, patches): the term's map on the good images' highest patches."""
-        maps = [each.gain * each.held_out for each in self.exemplars if each.held_out.size]
-        return np.asarray(np.max(maps, axis=0) if maps else np.zeros((0, 0)), np.float32)
+    def held_out(self) -> list[Floats]:
+        """At least the term's map on each good image's highest patches.
+
+        A strengthened exemplar also answers to lower patches, which were not kept. So its whole
+        gain counts here.
+        """
+        if not (exemplars := [each for each in self.exemplars if each.held_out.size]):
+            return []
+        values = np.concatenate([each.values for each in self.good])
+        maps = [x.gain * self._raised(values, x.held_out - x.dead_zone) for x in exemplars]
+        ends = np.cumsum([len(each.values) for each in self.good])
+        return np.split(np.max(maps, axis=0), ends[:-1])
 
     def _raised_by_all(self, values: Tensor, descriptions: Tensor) -> Tensor:
         support, weights, dead_zones, gains = self._stacked
         outputs = ops.matmul(self.recipe.kernel(ops.matmul(descriptions, support.T)), weights)
-        raised = self._raised(values[:, None], outputs - dead_zones)
-        return ops.namespace(raised).max(raised * gains, axis=1)
+        raised = self._raised(values[:, None], outputs - dead_zones, gains)
+        return ops.namespace(raised).max(raised, axis=1)
 
-    def _raised(self, values: Tensor, outputs: Tensor) -> Tensor:
-        """A patch that is like no known defect gets 0, and is left to the other terms."""
+    def _raised(self, values: Tensor, outputs: Tensor, gains: Floats | float = 1.0) -> Tensor:
+        """A patch that is like no known defect gets 0, and is left to the other terms.
+
+        A gain above 1 strengthens only the lift, or the faintest likeness would fail a good part.
+        """
         xp = ops.namespace(outputs)
         lift = self.recipe.strength * self.usual_score * xp.maximum(outputs, 0.0)
-        return lift + values * xp.clip(20 * outputs, 0.0, 1.0)
+        own = values * xp.clip(20 * outputs, 0.0, 1.0)
+        return lift * gains + own * np.minimum(gains, 1, dtype=np.float32)
 
     @cached_property
     def _stacked(self) -> tuple[Floats, Floats, Floats, Floats]:
