@@ -286,6 +286,7 @@ def test_they_hold_through_a_sequence_that_meets_the_hard_cases():
         (machine.export,),
         (machine.draw_zones, 0.3, None),
         (machine.draw_zones, "min_area=500", ""),
+        (machine.remove_zones,),
         (machine.refit, (0, 16, 12_000)),
     ]
     for step, *arguments in steps:

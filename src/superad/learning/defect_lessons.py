@@ -169,8 +169,9 @@ def _why_missed(model: Model, lesson: Lesson, untaught_score: float) -> str:
         return f"{start} is smaller than the least area, and will be missed. Lower that area."
     if model.is_typed and not (model.recipe.defects and model.good_set.high):
         return f"{start} needs a threshold under {lesson.bound:.4g}. Set that first."
+    fate = "fails too narrowly to be sure of" if lesson.reason else "will be missed"
     return (
-        f"{start} scores as good parts do ({untaught_score:.3g}), and will be missed. If it is "
+        f"{start} scores much as good parts do ({untaught_score:.3g}), and {fate}. If it is "
         "one, outline it, fit with a smaller --smallest-defect, or light it better. If a part "
         "like it was taught as good, remove that lesson."
     )
