@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec.structs import replace
 
+from superad.engines.interface import WIDE_MARGIN
 from superad.errors import LessonError
 from superad.imaging.masks import read_mask
 from superad.inspection.examining import Examined, examine
@@ -105,7 +106,7 @@ def _highest_gain(
         if not (names and names[image] in lookalikes)
     ]
     taught = alone.scores_of([x.high for x in model.lessons if x.high])
-    scores += [each / model.recipe.lessons.target for each in taught]
+    scores += [each / (_WITHIN_BOUND * (1 - WIDE_MARGIN)) for each in taught]
     return (model.threshold or 0) / (float(max(scores, default=0)) + 1e-9)
 
 
