@@ -9,10 +9,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from superad.evaluation.benchmarks.runner import Runner, Task
 from superad.evaluation.evaluate import Outcome, Tally
 from superad.evaluation.tables import COLUMNS, figure_table
-from superad.settings import Runtime, Settings
 
 
 @contextmanager
@@ -27,11 +25,6 @@ def peer(python):
             return json.loads(process.stdout.readline())
 
         yield call
-
-
-def fitted(category, output):
-    """The first seed's detector of an earlier `superad benchmark`, with its kept measurements."""
-    return Runner([], output, Runtime()).fit(Task(category, Settings()))
 
 
 def seconds(action, *arguments, **options):
