@@ -100,7 +100,7 @@ def _as_one_exemplar(model: Json, tensors: Tensors) -> None:
     if recipe["defects"]:
         _drop(recipe["defects"], "most_examples", "kind_share", "kind_above")
         _drop(recipe["defects"], "marked_patches", "unmarked_patches")
-        recipe["defects"] |= {"dead_zone": 0.04, "room": 1.05}
+        recipe["defects"] |= {"chance": 1.5, "room": 1.05}
         recipe["defects"] |= {"lookalike_below": 0.8, "most_lookalikes": 0.15}
     if (term := model["terms"][-1])["term"] != "known":
         return

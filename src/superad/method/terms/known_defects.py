@@ -49,8 +49,9 @@ class KnownDefectsRecipe(TermRecipe, frozen=True, tag="known"):
     sharpness: Positive
     """The kernel is exp(-sharpness * cosine distance)."""
     ridge: Positive
-    dead_zone: Share
-    """This much is taken off each output, since ordinary patches reach it by chance."""
+    chance: NotNegative
+    """Ordinary patches get some output by chance, and more so after few good images. So this many
+    deviations of the held-out good patches' outputs are taken off each output."""
     strength: Positive
     """An output of 1 adds this many times the bank's usual score of a good image."""
     room: Positive
@@ -117,7 +118,8 @@ class Exemplar(Record, frozen=True):
     """The descriptions of the defect's patches, and their weights in the regression."""
     good_weights: Floats
     """Those of the good images' patches. Models of format 3 have them among the examples."""
-    dead_zone: Share
+    dead_zone: NotNegative
+    """What is taken off its outputs."""
     gain: NotNegative
     held_out: Floats
     """Its outputs for the good images' patches, with each image left out of the regression."""
@@ -160,7 +162,8 @@ class KnownDefects(Term, frozen=True, tag="known"):
         for rows in map(slice, ends[:-1], ends[1:]):
             block = inverse[rows, rows] + solved[rows] @ own_inverse @ solved[rows].T
             held_out[rows] = -np.linalg.solve(block, good_weights[rows])
-        return Exemplar(examples, weights, good_weights, recipe.dead_zone, 1.0, held_out)
+        dead_zone = recipe.chance * float(held_out.std())
+        return Exemplar(examples, weights, good_weights, dead_zone, 1.0, held_out)
 
     def scores_of(self, images: Sequence[HighPatches]) -> list[float]:
         """The term's scores for images of which only these patches were kept."""
