@@ -53,7 +53,7 @@ def with_defect(scorer: Scorer, lesson: Lesson) -> Scorer:
         effect += f"stayed at {model.threshold:.4g}."
     else:
         effect += f"went from {start.threshold:.4g} to {model.threshold:.4g}."
-    return scorer.with_model(replace(model, edits=(*model.edits, replace(lesson, effect=effect))))
+    return scorer.with_model(model.with_edits(replace(lesson, effect=effect)))
 
 
 def _with_exemplar(
@@ -69,9 +69,7 @@ def _with_exemplar(
         return model, lesson  # Nothing says that it is no good part with the wrong label.
 
     def examined(model: Model) -> Lesson:
-        return examine(
-            scorer.with_model(replace(model, edits=(*model.edits, lesson))), lesson
-        ).lesson
+        return examine(scorer.with_model(model.with_edits(lesson)), lesson).lesson
 
     if not len(patches):
         return model, examined(model)

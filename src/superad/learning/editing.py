@@ -15,6 +15,7 @@ from superad.learning.defect_lessons import with_defect
 from superad.learning.good_lessons import absorb, with_good_part
 from superad.learning.zoning import calibrate, with_zones
 from superad.model.edits import AnyEdit, Lesson, ThresholdSetting, Zoning
+from superad.model.learned import Model
 from superad.support.prefetch import ahead
 from superad.support.progress import Progress, track
 
@@ -65,7 +66,7 @@ def without_edits(
     later = [each for each in edits[start:] if each not in removed]
     edited = apply_edits(rewound, [each for each in later if not each.left_out], progress)
     left_out = (each for each in later if each.left_out)  # Only a refit tries those again.
-    return edited.with_model(replace(edited.model, edits=(*edited.model.edits, *left_out)))
+    return edited.with_model(edited.model.with_edits(*left_out))
 
 
 def _applied(scorer: Scorer, edit: AnyEdit) -> Scorer:
@@ -78,7 +79,7 @@ def _applied(scorer: Scorer, edit: AnyEdit) -> Scorer:
         model = with_zones(scorer, edit)
     else:
         model = calibrate(scorer.model.with_policy(edit), edit.value)
-    return scorer.with_model(replace(model, edits=(*model.edits, edit)))
+    return scorer.with_model(model.with_edits(edit))
 
 
 def _without_replaced(scorer: Scorer, edit: AnyEdit) -> Scorer:
@@ -92,22 +93,16 @@ def _without_replaced(scorer: Scorer, edit: AnyEdit) -> Scorer:
 
 def _leaving_out(scorer: Scorer, edit: AnyEdit, reason: str) -> Scorer:
     edit = replace(edit, before=None, left_out=reason)
-    return scorer.with_model(replace(scorer.model, edits=(*scorer.model.edits, edit)))
+    return scorer.with_model(scorer.model.with_edits(edit))
 
 
 def _settled(
     before: Scorer, scorer: Scorer, applied: Sequence[AnyEdit], progress: Progress | None
 ) -> Scorer:
     """Check the lessons by their verdicts, or raise a LessonError that names the one harmed."""
-    only_defects = applied and all(isinstance(x, Lesson) and x.label == "defect" for x in applied)
-    # A lesson's bound holds at any typed threshold, and a defect never lets another defect pass,
-    # but for the least areas of formats up to 3.
-    if not (applied and all(isinstance(x, ThresholdSetting) and x.value for x in applied)):
-        is_steady = scorer.model.recipe.mask.area_level or not scorer.model.has_min_area
-        labels = ("good",) if only_defects and is_steady else ("good", "defect")
-        scorer = _reexamined(scorer, labels, progress)
+    scorer = _reexamined(scorer, _bounds_moved(scorer.model, applied), progress)
     rejected = [each for each in _harmed(before, scorer) if each.label == "good"]
-    if rejected and not only_defects:  # More in the bank could pass parts, which no defect may do.
+    if rejected and not _are_defects(applied):  # A larger bank could pass parts that failed.
         for lesson in rejected:
             model = absorb(scorer, examine(scorer, lesson))
             again = replace(lesson, repeats=lesson.repeats + 1)
@@ -123,6 +118,19 @@ def _settled(
             f"the known defect {lesson.picture.name} could then pass, here or on another engine."
         )
     return scorer
+
+
+def _are_defects(edits: Sequence[AnyEdit]) -> bool:
+    return bool(edits) and all(isinstance(x, Lesson) and x.label == "defect" for x in edits)
+
+
+def _bounds_moved(model: Model, edits: Sequence[AnyEdit]) -> tuple[str, ...]:
+    """The labels of the lessons that must be examined again after these edits."""
+    if edits and all(isinstance(x, ThresholdSetting) and x.value for x in edits):
+        return ()  # A bound holds at every threshold.
+    # A defect only raises scores. Under the least areas of formats up to 3, that can pass a part.
+    is_steady = model.recipe.mask.area_level or not model.has_min_area
+    return ("good",) if _are_defects(edits) and is_steady else ("good", "defect")
 
 
 def _reexamined(scorer: Scorer, labels: Collection[str], progress: Progress | None) -> Scorer:

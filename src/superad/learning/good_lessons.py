@@ -40,7 +40,7 @@ def with_good_part(scorer: Scorer, lesson: Lesson) -> Scorer:
     if known := model.recipe.defects:
         high = known.high_patches(after.evidence, known.highest(after.evidence)[0])
     lesson = replace(after.lesson, effect=effect, high=high)
-    return taught.with_model(replace(model, edits=(*model.edits, lesson)))
+    return taught.with_model(model.with_edits(lesson))
 
 
 def absorb(scorer: Scorer, seen: Examined) -> Model:

@@ -265,6 +265,10 @@ class Model(Record, frozen=True):
             good_set=replace(self.good_set, scores=before.scores),
         )
 
+    def with_edits(self, *edits: AnyEdit) -> Self:
+        """With these at the end of its list. Their effects must be in its other fields already."""
+        return replace(self, edits=(*self.edits, *edits))
+
     def with_lessons(self, new: Mapping[Lesson, Lesson]) -> Self:
         """With these records in place of those of some of its lessons."""
         edits = (new.get(each, each) if isinstance(each, Lesson) else each for each in self.edits)
