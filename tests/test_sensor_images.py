@@ -4,10 +4,15 @@ import cv2
 import numpy as np
 import pytest
 import tifffile
+from msgspec.structs import replace
 
 from superad import DatasetError, Detector, ImageError, LessonError, SettingsError
 from superad.export.exporting import export_onnx, start_session
+from superad.imaging.decoding import decode
+from superad.imaging.drawing import encode_png
+from superad.imaging.window import Window, encode_values
 from superad.learning.good_images import survey
+from superad.model.pictures import Picture
 from superad.settings import Settings
 
 ROWS, COLUMNS = np.mgrid[:128, :160]
@@ -131,3 +136,32 @@ def test_a_dull_12_bit_photograph_keeps_its_white_level():
     dull = np.random.default_rng(0).integers(120, 140, (64, 64)).astype(np.uint16) * 16
     good = surveyed([dull])
     assert (good.window, good.depth.white_level) == (None, 4095)
+
+
+def test_a_lesson_keeps_its_values_for_a_fit_with_a_wider_window(thermal, tmp_path, cli):
+    hot = np.float32(plate(20, 9))
+    taught = thermal.teach(bad={"hot": hot})
+    wide = Detector.fit([np.float32(plate(x)) for x in range(8)], short_side=84, window=(10, 60))
+    (lesson,) = wide.with_edits_of(taught).model.lessons
+    assert taught.predict(hot).score == thermal.model.window.stray_score
+    assert np.array_equal(lesson.picture.pixels(), wide.read(hot))
+    taught.save(tmp_path / "m.superad")
+    assert cli("lessons", tmp_path / "m.superad", "--images", tmp_path / "kept").code == 0
+    assert np.array_equal(tifffile.imread(tmp_path / "kept/bad/001-hot.tiff"), hot)
+
+
+@pytest.mark.parametrize("kind", UNITS)
+def test_kept_values_lose_no_digit(kind):
+    values = UNITS[kind](plate(0))
+    kept = decode(encode_values(decode(values))).colour[..., 0]
+    assert (kept.dtype, kept.tolist()) == (values.dtype, values.tolist())
+
+
+def test_pixels_that_an_earlier_release_kept_are_not_taken_for_values_that_they_hide():
+    old, lower, higher = (Window(*x, "float32") for x in ((20, 26), (10, 26), (20, 40)))
+    pixels = old.to_pixels(np.float32(plate(20, 9))[..., None])
+    picture = Picture("hot", pixels.shape[:2], encode_png(pixels), None, old, old)
+    assert np.array_equal(picture.pixels(), pixels)
+    assert np.array_equal(picture.through(lower).through(replace(old)).pixels(), pixels)
+    with pytest.raises(ImageError, match="without its values outside 20 to 26"):
+        picture.through(higher)

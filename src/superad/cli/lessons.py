@@ -117,7 +117,8 @@ def _write_images(model: "Model", folder: Path) -> None:
         place = folder / ("good" if lesson.label == "good" else "bad")
         place = place.joinpath(*map(_file_name, lesson.kinds[:1]))
         content = lesson.picture.content
-        write_file(place / f"{stem}.{'png' if content[1:4] == b'PNG' else 'jpg'}", content)
+        suffix = {b"\x89P": "png", b"\xff\xd8": "jpg"}.get(content[:2], "tiff")
+        write_file(place / f"{stem}.{suffix}", content)
         if (mask := lesson.mask()) is not None:
             write_file(place / f"{stem}_mask.png", encode_mask(mask))
     say(f"Wrote the images of {len(lessons)} lesson(s) to {folder}.")

@@ -5,6 +5,7 @@ colour that no other pixel can have. These stray pixels fail a part if it has mo
 good images had. The methods on tensors are traced by `export`.
 """
 
+import io
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -134,6 +135,17 @@ class Window(Record, frozen=True):
             f"A part fails with more than {self.most_outside} pixels outside it, or more than "
             f"{self.most_invalid} without a measurement ({code}). --window changes the window."
         )
+
+
+def encode_values(image: Decoded) -> bytes:
+    """A TIFF file that every window reads as it reads this image."""
+    import tifffile
+
+    values, file = image.colour if image.opacity is None else _measurements(image), io.BytesIO()
+    is_grey = values.shape[2] == 1
+    options: dict[str, Any] = {"photometric": "minisblack" if is_grey else "rgb"}
+    tifffile.imwrite(file, values[..., 0] if is_grey else values, compression="zlib", **options)
+    return file.getvalue()
 
 
 def stray_counts(pixels: Pixels, roi: Mask | None) -> tuple[int, int]:

@@ -52,7 +52,8 @@ def strictness_factor(model: Model, old: Model) -> float:
 
 def _as_drawn(zoning: Zoning, old: Scorer) -> Zoning:
     """Format 3 did not keep the zones' image, so they are drawn on one of its good samples."""
-    picture = replace(old.model.good_set.samples[0], window=old.model.window)
+    window = old.model.window
+    picture = replace(old.model.good_set.samples[0], window=window, painted_by=window)
     framing = old.prepare(picture.pixels(), picture.shape).framing
     zones = (replace(x, outlines=tuple(map(framing.points_at, x.outlines))) for x in zoning.zones)
     return replace(zoning, zones=tuple(zones), picture=picture)

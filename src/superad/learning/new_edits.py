@@ -8,14 +8,14 @@ from typing import TypeAlias
 import numpy as np
 
 from superad.errors import SettingsError
-from superad.imaging.decoding import ImageSource
+from superad.imaging.decoding import ImageSource, decode
 from superad.imaging.drawing import encode_mask, encode_png
 from superad.imaging.labels.names import is_only_a_role
 from superad.imaging.labels.selection import Selection
 from superad.imaging.labels.zones import DrawnZones
 from superad.imaging.masks import read_defect_mask
 from superad.imaging.sources import Named
-from superad.imaging.window import Window
+from superad.imaging.window import Window, encode_values
 from superad.method.zones import Zone
 from superad.model.edits import Lesson, Outline, Zoning
 from superad.model.pictures import Picture
@@ -69,9 +69,11 @@ def zoning(drawn: DrawnZones, picture: Picture) -> Zoning:
 def original(image: Named, pixels: Pixels, window: Window | None) -> Picture:
     """A JPEG file is kept as it is, since a lossless copy would be several times as large."""
     name, source, shape = image.name, image.source, (pixels.shape[0], pixels.shape[1])
+    if window:  # A later fit may have another.
+        return Picture(name, shape, Content(encode_values(decode(source))), window=window)
     content = Path(source).read_bytes() if isinstance(source, str | os.PathLike) else source
     if isinstance(content, bytes) and content.startswith(b"\xff\xd8"):
-        picture = Picture(name, shape, Content(content), window=window)
+        picture = Picture(name, shape, Content(content))
         if np.array_equal(picture.pixels(), pixels):
             return picture
-    return Picture(name, shape, Content(encode_png(pixels)), window=window)
+    return Picture(name, shape, Content(encode_png(pixels)))

@@ -4,19 +4,19 @@ import hashlib
 from functools import cached_property
 from typing import Self
 
+import numpy as np
 from msgspec.structs import astuple, replace
 
 from superad.errors import ImageError
 from superad.imaging.decoding import decode
 from superad.imaging.depth import to_rgb
-from superad.imaging.drawing import encode_png
 from superad.imaging.window import Window
 from superad.support.arrays import Floats, Pixels
 from superad.support.records import Content, Count, Record
 
 
 class Picture(Record, frozen=True, weakref=True):
-    """An image or a smaller copy of it, as a PNG, JPEG or WebP file."""
+    """An image or a smaller copy of it, as a PNG, JPEG, WebP or TIFF file."""
 
     name: str
     shape: tuple[Count, Count]
@@ -25,14 +25,19 @@ class Picture(Record, frozen=True, weakref=True):
     placement: Floats | None = None
     """If it shows the looks at a located part: the values of that part's `Placement`."""
     window: Window | None = None
-    """For an edit's picture, the window through which a sensor's values became its pixels."""
+    """An edit's picture from a sensor holds its values as a TIFF file. This window reads them."""
+    painted_by: Window | None = None
+    """Formats up to 3 kept only the pixels that this window had made of those values."""
 
     @cached_property
     def digest(self) -> str:
         return hashlib.sha256(self.content).hexdigest()[:16]
 
     def pixels(self) -> Pixels:
-        return to_rgb(decode(bytes(self.content)), None)
+        decoded = decode(bytes(self.content))
+        if not (self.window and self.painted_by):
+            return to_rgb(decoded, self.window)
+        return np.asarray(self.window.to_pixels(self.painted_by.to_values(to_rgb(decoded, None))))
 
     def through(self, window: Window | None) -> Self:
         """As a model with this window would have read it."""
@@ -40,5 +45,12 @@ class Picture(Record, frozen=True, weakref=True):
             raise ImageError(f"{self.name} is from another kind of sensor.")
         if not (window and self.window) or astuple(window) == astuple(self.window):
             return self
-        pixels = window.to_pixels(self.window.to_values(self.pixels()))
-        return replace(self, content=Content(encode_png(pixels)), window=window)
+        if old := self.painted_by:
+            values = old.to_values(to_rgb(decode(bytes(self.content)), None))
+            may_fit_below = window.low < old.low and (values < old.low).any()
+            if may_fit_below or (window.high > old.high and (values > old.high).any()):
+                raise ImageError(
+                    f"{self.name} was kept without its values outside {old.low:g} to "
+                    f"{old.high:g}, which the new window needs. Give its original file again."
+                )
+        return replace(self, window=window)
