@@ -19,6 +19,7 @@ from hypothesis.stateful import (
     rule,
     run_state_machine_as_test,
 )
+from msgspec.structs import replace
 from pixel_engine import PixelEngine, without_the_network
 from support import save
 
@@ -452,3 +453,51 @@ def test_a_defect_whose_outline_holds_no_high_patch_is_kept_if_it_fails_anyway()
     corner[:5, -5:] = True
     taught = fitted().teach(bad={"blot": part(50, 0, 1.0, 30)}, masks={"blot": corner})
     assert (len(taught.model.lessons), taught.model.known_defects) == (1, None)
+
+
+def test_a_defect_in_the_ignored_zone_is_not_learned_from_other_patches():
+    zoned = fitted().with_zones(zones("ignore"), part(0))
+    for seed in range(50, 56):
+        with pytest.raises(LessonError, match="stands out only in the ignored zone"):
+            zoned.teach(bad=part(seed, 0, 1.0, 10))
+    taught = fitted().teach(bad={"blot": part(50, 0, 1.0, 10)})
+    assert ["ignored zone" in each for each in zoned.with_edits_of(taught).left_out] == [True]
+
+
+def test_an_outlined_defect_may_not_be_ignored_though_its_image_fails_for_another():
+    both = cv2.circle(part(50, 0, 1.0, 10).copy(), (80, 56), 10, COLOURS[1], -1)
+    left, right = (cv2.circle(np.zeros(SHAPE, np.uint8), (x, 56), 10, 255, -1) for x in (32, 80))
+    zoned = fitted().with_zones(zones("ignore"), part(0))
+    with pytest.raises(LessonError, match="outlined within the ignored zone"):
+        zoned.teach(bad={"both": both}, masks={"both": left})
+    with pytest.raises(LessonError, match="outlined within the ignored zone"):
+        fitted().teach(bad={"both": both}, masks={"both": left}).with_zones(zones("ignore"), both)
+    assert len(zoned.teach(bad={"both": both}, masks={"both": right}).model.lessons) == 1
+
+
+@pytest.mark.parametrize("order", ["vzv", "zvv", "vzrv", "rvzv"])
+def test_a_refit_on_the_same_images_keeps_every_zones_threshold(order):
+    old, usual = fitted(), fitted().threshold
+    steps = {
+        "v": lambda x: x.with_threshold(0.9 * usual),
+        "z": lambda x: x.with_zones(zones("", ""), part(0)),
+        "r": lambda x: x.with_false_reject_rate(0.02),
+    }
+    for step in order:
+        old = steps[step](old)
+    assert fitted().with_edits_of(old).model.zones.gains == pytest.approx(old.model.zones.gains)
+
+
+def test_a_bound_that_an_earlier_release_did_not_store_is_found_before_it_is_used():
+    taught = fitted(0, 16, 400).teach(bad={"blot": part(50, 0, 1.0, 14)})
+    (lesson,) = taught.model.lessons
+    guessed = replace(lesson, bound=10 * lesson.bound, is_checked=False)
+    old = Detector(taught.model.with_lessons({lesson: guessed}), taught.engine, taught.runtime)
+    with pytest.raises(LessonError, match=f"must be under {lesson.bound:.4g}"):
+        old.with_threshold(5 * lesson.bound)
+    assert old.with_threshold(old.threshold).model.lessons[0].bound == lesson.bound
+
+
+def test_a_defect_that_fails_a_frame_check_says_that_it_taught_nothing():
+    (lesson,) = fitted().teach(bad=part(50, 0, 0.2, 10) // 4).model.lessons
+    assert "frame check (exposure), so no defect was learned" in lesson.effect

@@ -3,6 +3,7 @@
 import dataclasses
 import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any, overload
 
@@ -19,7 +20,7 @@ from superad.imaging.labels.region import read_roi
 from superad.imaging.labels.selection import Selection, select_defects, select_good
 from superad.imaging.labels.zones import DrawnZones, ZoneSource, read_zones, zones_image
 from superad.imaging.sources import ImageSources, Named, is_several, stream_sources
-from superad.inspection.examining import Check, self_check
+from superad.inspection.examining import Check, reexamined, self_check
 from superad.inspection.explain import explain, placement_of
 from superad.inspection.judge import judge, passes_from
 from superad.inspection.measure import Measurement, Scorer, Searcher, camera_of
@@ -270,7 +271,7 @@ class Detector:
         """A new detector with this threshold, which no lesson and no zone will move."""
         check_threshold(threshold)
         if at_risk := self.defects_at_risk(threshold):
-            highest = min(each.bound for each in self.model.lessons if each.label == "defect")
+            highest = min(each.bound for each in self.checked.lessons if each.label == "defect")
             raise LessonError(
                 f"A threshold of {threshold:.4g} could pass the known defect {at_risk[0]}. Engines "
                 f"differ a little, so it must be under {highest:.4g}."
@@ -284,7 +285,12 @@ class Detector:
 
     def defects_at_risk(self, threshold: float) -> list[str]:
         """The known defects that raising the threshold to this would pass, or nearly pass."""
-        return self.model.defects_at_risk(threshold)
+        return self.checked.defects_at_risk(threshold)
+
+    @cached_property
+    def checked(self) -> Model:
+        """Its model, with true bounds for the lessons that an earlier release has stored."""
+        return reexamined(self.scorer, ()).model
 
     def self_check(self) -> list[Check]:
         """Inspect the stored good samples and every lesson again."""

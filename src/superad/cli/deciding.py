@@ -66,7 +66,7 @@ def threshold(
         if on:
             with showing_progress() as progress:
                 evaluation = validate(after, on, folders, None, progress, say).evaluation
-        rows = thresholds.threshold_rows(after.model, evaluation, before.threshold)
+        rows = thresholds.threshold_rows(after.checked, evaluation, before.threshold)
         if target:
             target.save(after, before.model)
     if rows:

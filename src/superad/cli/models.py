@@ -81,7 +81,7 @@ def fit(
                 detector = detector.with_edits_of(
                     earlier, zones=not zones, threshold=not is_new_rate, progress=progress
                 )
-                lost = bool(detector.left_out)
+                doubts, lost = doubts + detector.doubts, bool(detector.left_out)
                 if count := len(earlier.lessons):
                     carried = len(detector.model.lessons) - taught
                     say(f"Carried over {carried} of the {count} lesson(s) in {source}.")

@@ -54,14 +54,11 @@ def export_onnx(
     content = trace(model, backbone, shape, model.threshold or 0)
     samples = [(name, _as_input(model, each)) for name, each in _samples(model, shape)]
     session = start_session(content)
-    gaps = {
-        name: _compare(detector, session, name, x)
-        for name, x in track(samples, "Checking", progress)
-    }
+    gaps = [_compare(detector, session, *each) for each in track(samples, "Checking", progress)]
     # A fault of the file shows on most samples. An unsteady term moves only a few.
-    if np.median([gap for gap in gaps.values() if gap is not None] or 0) > model.engine_margin:
+    if np.median([gap for gap in gaps if gap is not None] or 0) > model.engine_margin:
         raise SuperADError(f"The export disagrees with predict on most samples. {_REMEDY}")
-    largest = max(gap or 0 for gap in gaps.values())
+    largest = max(gap or 0 for gap in gaps)
     lessons = [each for each in model.lessons if each.picture.shape == shape]
     for lesson in track(lessons, "Checking the lessons", progress):
         _check_lesson(model, session, lesson)

@@ -3,12 +3,15 @@
 import dataclasses
 import operator
 import threading
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cache
 from weakref import WeakKeyDictionary
 
+import numpy as np
 from msgspec.structs import replace
 
+from superad.errors import LessonError
 from superad.inspection.judge import passes_from, reason_at
 from superad.inspection.measure import (
     Encoded,
@@ -24,6 +27,8 @@ from superad.model.learned import Model
 from superad.model.pictures import Picture
 from superad.prediction import Reason
 from superad.support.halves import to_halves
+from superad.support.prefetch import ahead
+from superad.support.progress import Progress, track
 
 # This holds about 250 lessons at the usual scale. Further ones go through the network each time.
 CACHE_BYTES = 800_000_000
@@ -102,7 +107,38 @@ def judged(model: Model, lesson: Lesson, measurement: Measurement) -> Lesson:
         score=float(measurement.score),
         reason=reason_at(model, shape, measurement, model.threshold),
         bound=passes_from(model, shape, worst),
+        is_checked=True,
     )
+
+
+def reexamined(scorer: Scorer, labels: Collection[str], progress: Progress | None = None) -> Scorer:
+    """With the lessons of these labels brought up to date, and all that were never checked."""
+    lessons = [each for each in scorer.model.lessons if each.label in labels or not each.is_checked]
+    if not lessons:
+        return scorer
+    examined = ahead(lambda lesson: examine(scorer, lesson).lesson, lessons, 2)
+    pairs = zip(track(lessons, "Checking the lessons", progress), examined, strict=True)
+    return scorer.with_model(scorer.model.with_lessons(dict(pairs)))
+
+
+def check_inspected(scorer: Scorer, lesson: Lesson) -> None:
+    """Refuse a defect in the ignored zone. Its image could only fail for something else."""
+    model, name, mask = scorer.model, lesson.picture.name, lesson.mask()
+    if not (model.zones and (ignored := model.zones.ignored)):
+        return
+    seen = examine(scorer, lesson)
+    if mask is not None and mask.any():
+        if ignored.covers(seen.encoded.framing, np.argwhere(mask)[:, ::-1] + 0.5):
+            raise LessonError(f"The defect {name} is outlined within the ignored zone.")
+    elif seen.lesson.reason is None:
+        plain = scorer.with_model(replace(model, zones=None))
+        found = plain.measure(encoded := plain.encode_picture(lesson.picture))
+        peak = encoded.framing.centres()[[found.patch_scores.argmax()]]
+        if found.score > (model.threshold or 0) and ignored.covers(encoded.framing, peak):
+            raise LessonError(
+                f"The defect {name} stands out only in the ignored zone. If it lies elsewhere, "
+                "outline it. Otherwise change that zone."
+            )
 
 
 def self_check(scorer: Scorer) -> list[Check]:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from superad.engines.interface import WIDE_MARGIN
 from superad.errors import LessonError
 from superad.imaging.masks import read_mask
-from superad.inspection.examining import Examined, examine
+from superad.inspection.examining import Examined, check_inspected, examine
 from superad.inspection.judge import judge
 from superad.inspection.measure import Scorer
 from superad.inspection.sizes import check_size
@@ -39,6 +39,7 @@ def with_defect(scorer: Scorer, lesson: Lesson) -> Scorer:
             f"The defect {name} is among the good parts that the model was fitted on. Fit again "
             "without it."
         )
+    check_inspected(scorer, lesson)
     seen = examine(scorer, lesson)
     lesson, model = replace(seen.lesson, was_missed=seen.lesson.reason is None), start
     if lesson.reason in (None, *SCORE_REASONS):  # A frame that fails a check teaches nothing.
@@ -49,7 +50,9 @@ def with_defect(scorer: Scorer, lesson: Lesson) -> Scorer:
     if lesson.shortfall(model.threshold or 0):
         raise LessonError(_why_missed(start, lesson, seen.lesson.score))
     effect = f"Its score went from {seen.lesson.score:.3g} to {lesson.score:.3g}. The threshold "
-    if model.threshold == start.threshold:
+    if lesson.reason not in SCORE_REASONS:
+        effect = f"It fails a frame check ({lesson.reason}), so no defect was learned from it."
+    elif model.threshold == start.threshold:
         effect += f"stayed at {model.threshold:.4g}."
     else:
         effect += f"went from {start.threshold:.4g} to {model.threshold:.4g}."

@@ -9,14 +9,13 @@ from collections.abc import Collection, Sequence
 from msgspec.structs import replace
 
 from superad.errors import ImageError, LessonError, SettingsError
-from superad.inspection.examining import examine
+from superad.inspection.examining import examine, reexamined
 from superad.inspection.measure import Scorer
 from superad.learning.defect_lessons import with_defect
 from superad.learning.good_lessons import absorb, with_good_part
 from superad.learning.zoning import calibrate, with_zones
 from superad.model.edits import AnyEdit, Lesson, ThresholdSetting, Zoning
 from superad.model.learned import Model
-from superad.support.prefetch import ahead
 from superad.support.progress import Progress, track
 
 # A lesson that lies right at its bound must not block every edit that moves it by a rounding error.
@@ -86,8 +85,7 @@ def _without_replaced(scorer: Scorer, edit: AnyEdit) -> Scorer:
     """An edit that was left out is cleared by giving it again, or by a new setting of its kind."""
     replaced = [x for x in scorer.model.left_out if type(x) is type(edit)]
     if isinstance(edit, Lesson):
-        same = edit.label, edit.image_id
-        replaced = [x for x in replaced if isinstance(x, Lesson) and (x.label, x.image_id) == same]
+        replaced = [x for x in replaced if isinstance(x, Lesson) and x.repeats_image_of(edit)]
     return without_edits(scorer, replaced) if replaced else scorer
 
 
@@ -100,14 +98,14 @@ def _settled(
     before: Scorer, scorer: Scorer, applied: Sequence[AnyEdit], progress: Progress | None
 ) -> Scorer:
     """Check the lessons by their verdicts, or raise a LessonError that names the one harmed."""
-    scorer = _reexamined(scorer, _bounds_moved(scorer.model, applied), progress)
+    scorer = reexamined(scorer, _bounds_moved(scorer.model, applied), progress)
     rejected = [each for each in _harmed(before, scorer) if each.label == "good"]
     if rejected and not _are_defects(applied):  # A larger bank could pass parts that failed.
         for lesson in rejected:
             model = absorb(scorer, examine(scorer, lesson))
             again = replace(lesson, repeats=lesson.repeats + 1)
             scorer = scorer.with_model(model.with_lessons({lesson: again}))
-        scorer = _reexamined(scorer, ("good", "defect"), progress)
+        scorer = reexamined(scorer, ("good", "defect"), progress)
     for lesson in sorted(_harmed(before, scorer), key=lambda each: each.label == "good"):
         if lesson.label == "good":
             raise LessonError(
@@ -131,13 +129,6 @@ def _bounds_moved(model: Model, edits: Sequence[AnyEdit]) -> tuple[str, ...]:
     # A defect only raises scores. Under the least areas of formats up to 3, that can pass a part.
     is_steady = model.recipe.mask.area_level or not model.has_min_area
     return ("good",) if _are_defects(edits) and is_steady else ("good", "defect")
-
-
-def _reexamined(scorer: Scorer, labels: Collection[str], progress: Progress | None) -> Scorer:
-    lessons = [each for each in scorer.model.lessons if each.label in labels]
-    examined = ahead(lambda lesson: examine(scorer, lesson).lesson, lessons, 2)
-    pairs = zip(track(lessons, "Checking the lessons", progress), examined, strict=True)
-    return scorer.with_model(scorer.model.with_lessons(dict(pairs)))
 
 
 def _harmed(before: Scorer, after: Scorer) -> list[Lesson]:

@@ -4,6 +4,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from superad.errors import SettingsError
+from superad.inspection.examining import check_inspected
 from superad.inspection.judge import frame_fault
 from superad.inspection.measure import Scorer
 from superad.inspection.promise import held_out_scores
@@ -60,7 +61,10 @@ def with_zones(scorer: Scorer, zoning: Zoning) -> Model:
             raise SettingsError(f"The zone {zone.name} is wholly ignored, or outside --roi.")
     if not np.any([view.framing.main_grid(each) for each in members]):
         raise SettingsError("The ignored zone covers everything, so nothing would be inspected.")
-    return _with_zone_gains(replace(model, zones=zones))
+    zoned = scorer.with_model(_with_zone_gains(replace(model, zones=zones)))
+    for lesson in (each for each in model.lessons if each.mask() is not None):
+        check_inspected(zoned, lesson)
+    return zoned.model
 
 
 def _with_zone_gains(model: Model) -> Model:

@@ -42,6 +42,13 @@ class Zone(Record, frozen=True):
             cv2.fillPoly(canvas, [points], (1,), shift=4)
         return canvas
 
+    def covers(self, framing: Framing, points: Floats) -> bool:
+        """Whether all of these (points, 2) pixels of an image lie in it."""
+        area = np.pad(self.painted(framing.main.working), 1)
+        places = framing.shares_of(points)[:, ::-1] * framing.main.working + 1
+        rows, columns = places.clip(0, np.subtract(area.shape, 1)).astype(int).T
+        return bool(area[rows, columns].all())
+
     def shares(self, grid: Shape) -> Floats:
         """(rows, columns): how much of each patch it covers."""
         fine = self.painted((_SAMPLES * grid[0], _SAMPLES * grid[1])).astype(np.float32)

@@ -80,14 +80,14 @@ class Lesson(Edit, frozen=True, tag="lesson"):
     who: str | None = None
     why: str | None = None
     outlines: tuple[Outline, ...] = ()
-    first_image: str = ""
-    """The digest of the picture as it was taught. Another window changes its pixels."""
     score: float = 0.0
     """Its score when it was last checked."""
     reason: Reason | None = "defect"
     """Why it failed then, if it did."""
     bound: NotNegative = 0.0
     """On every engine, a defect fails below this threshold, and a good part passes from it on."""
+    is_checked: bool = True
+    """Formats up to 3 kept no bound, so theirs is a guess until the lesson is examined."""
     was_missed: bool = False
     """Whether it is a defect that passed before it was taught."""
     repeats: int = 0
@@ -107,17 +107,17 @@ class Lesson(Edit, frozen=True, tag="lesson"):
     @property
     def key(self) -> Hashable:
         """It also stays the same in every fit that the lesson is carried to."""
-        return self.label, self.image_id, *((each.kind, each.mask) for each in self.outlines)
-
-    @property
-    def image_id(self) -> str:
-        return self.first_image or self.picture.digest
+        return self.label, self.picture.digest, *((each.kind, each.mask) for each in self.outlines)
 
     def for_model(self, window: Window | None) -> Self:
         picture = self.picture.through(window)
-        return type(self)(
-            self.label, picture, self.who, self.why, self.outlines, self.image_id, time=self.time
-        )
+        return type(self)(self.label, picture, self.who, self.why, self.outlines, time=self.time)
+
+    def repeats_image_of(self, other: Self) -> bool:
+        """A picture that formats up to 3 kept of a sensor's values is known by its name."""
+        own, its = self.picture, other.picture
+        is_same = own.name == its.name if own.painted_by else own.digest == its.digest
+        return is_same and self.label == other.label
 
     @property
     def kinds(self) -> tuple[str, ...]:

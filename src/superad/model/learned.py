@@ -226,7 +226,10 @@ class Model(Record, frozen=True):
         for edit in self.edits:
             if not (edit.left_out or isinstance(edit, Lesson)):
                 slot = "zones" if isinstance(edit, Zoning) else "value" if edit.value else "rate"
-                last.pop(slot, None)
+                # Zones depend on whether a value was typed when they were drawn, so a value that
+                # follows another keeps that one's place.
+                if not (slot == "value" and edit.before and edit.before.is_typed):
+                    last.pop(slot, None)
                 last[slot] = edit
         return [each for slot, each in last.items() if slot != "value" or self.is_typed]
 
@@ -305,7 +308,7 @@ class Model(Record, frozen=True):
     @cached_property
     def kinds(self) -> Kinds | None:
         """If an image was taught again under another name, the later one counts."""
-        latest = {lesson.image_id: lesson for lesson in self.lessons if lesson.kinds}
+        latest = {lesson.picture.digest: lesson for lesson in self.lessons if lesson.kinds}
         named = [each for lesson in latest.values() for each in lesson.signatures if each.kind]
         return Kinds(self.recipe.kinds, named) if named and self.recipe.kinds else None
 

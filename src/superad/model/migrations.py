@@ -125,7 +125,7 @@ def _list_edits(model: Json, tensors: Tensors) -> None:
     is_typed = bool(threshold) and not np.isclose(explained, threshold, rtol=1e-4, atol=0).any()
     untaught = good.pop("zoned_scores", None) or good.get("unraised_scores") or good["scores"]
     for lesson in lessons:
-        lesson["picture"]["window"] = model.get("window")
+        lesson["picture"] |= dict.fromkeys(("window", "painted_by"), model.get("window"))
         _as_edit(lesson, 0.85 if model.get("locator") else 0.95, tensors)
     if lessons:
         lessons[0]["before"] = {
@@ -157,7 +157,7 @@ def _as_edit(lesson: Json, sure_share: float, tensors: Tensors) -> None:
         lesson["high"] = None
         if lesson.get("reason", "defect") not in (None, "defect"):
             bound = NEVER
-    lesson |= {"edit": "lesson", "bound": bound, "signatures": []}
+    lesson |= {"edit": "lesson", "bound": bound, "is_checked": False, "signatures": []}
     if examples := lesson.get("examples"):
         high, kinds = from_stored(HighPatches, examples, tensors), lesson["example_kinds"]
         for kind in dict.fromkeys(kinds):

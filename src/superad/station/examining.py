@@ -48,9 +48,8 @@ def examine(part: Part, view: str, arrival: Future[Frame]) -> Finding:
         found = detector.predict(content)
         result = found.to_dict() | {"size": found.image.shape[1::-1]}
         result["part_outline"] = part_outline(detector, found)
-        if (
-            not detector.model.has_min_area
-        ):  # That takes a search, which no verdict should wait for.
+        # Under a least area this takes a search, which no verdict should wait for.
+        if not detector.model.has_min_area:
             result["passes_from"] = detector.passes_from(found)
         checksum = zlib.crc32(np.ascontiguousarray(found.image).data)
     except ImageError as error:
