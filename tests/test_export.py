@@ -1,6 +1,7 @@
 """The ONNX file gives the verdicts of predict."""
 
 from pathlib import Path
+from unittest import mock
 
 import cv2
 import numpy as np
@@ -19,18 +20,20 @@ from superad.method.regions import fill_closed
 def assert_parity(detector, path, images):
     """Against the predict that users run, and more strictly against one that works as the file.
 
-    That one is in float32, searches in full, and does not tidy the mask.
+    That one is in float32, searches about as many patches in full, and does not tidy the mask.
     """
+    from superad.export.onnx_search import ROOM
+
     session, recipe = start_session(path.read_bytes()), detector.model.recipe
-    search = SearchRecipe(joint=False, sketch=384, shortlist=4)
-    recipe = replace(recipe, mask=replace(recipe.mask, tidying=None), search=search)
+    recipe = replace(recipe, mask=replace(recipe.mask, tidying=None))
     exact = Detector.from_model(replace(detector.model, recipe=recipe), precision="float32")
     for image in images:
         names = ["score", "fail", "anomaly_map", "mask"]
         score, fail, anomaly_map, mask = session.run(names, {"image": image})
         assert fail == mask.any()
-        for each, margin in ((detector, ENGINE_MARGIN), (exact, 0.01)):
-            expected = each.predict(image)
+        with mock.patch("superad.engines.shortlists.SPARE", 3 * (ROOM - 1)):
+            as_the_file = exact.predict(image)
+        for expected, margin in ((detector.predict(image), ENGINE_MARGIN), (as_the_file, 0.01)):
             if expected.reason in (None, "defect"):  # A faulty frame fails whatever its score.
                 assert disagreement(score, expected.score, expected.threshold) < margin
             is_close = abs(expected.score / expected.threshold - 1) < margin
@@ -53,6 +56,7 @@ def assert_parity(detector, path, images):
         ("box_mean", 5),
         ("box_max", 3),
         ("patch_colours", 14),
+        ("to_grey", (0.2, 0.5, 0.3)),
     ],
 )
 def test_each_picture_operation_is_the_same_in_onnx(name, argument):
@@ -63,7 +67,7 @@ def test_each_picture_operation_is_the_same_in_onnx(name, argument):
     image, operation = weave(0, 42, 56), getattr(ops, name)
     values = (
         image
-        if name in ("resize_photograph", "patch_colours")
+        if name in ("resize_photograph", "patch_colours", "to_grey")
         else image[..., 0].astype(np.float32)
     )
     symbol = ndx.argument(shape=values.shape, dtype=ndx.from_numpy_dtype(values.dtype))
@@ -101,6 +105,28 @@ def test_a_warp_is_the_same_in_onnx(samples):
     graph = ndx.build({"values": symbol}, {"result": warp(symbol, ndx.asarray(matrix))})
     (result,) = start_session(graph.SerializeToString()).run(None, {"values": values})
     assert np.abs(result.astype(float) - warp(values, matrix)).mean() < 0.2
+
+
+@pytest.mark.parametrize("share_barred", [0, 0.5])
+@pytest.mark.parametrize("joint", [False, True])
+def test_the_files_search_finds_what_ranks_highest_and_is_never_too_near(joint, share_barred):
+    import ndonnx as ndx
+
+    from superad.export.onnx_search import OnnxSearch
+
+    random = np.random.default_rng(0)
+    queries, bank = (random.normal(size=(2, count, 48)) for count in (1100, 2000))
+    queries, bank = (np.float32(x / np.linalg.norm(x, axis=2)[..., None]) for x in (queries, bank))
+    barred, counts = random.random(2000) < share_barred, np.float32(np.arange(1100) % 20 == 0)
+    symbol = ndx.argument(shape=queries.shape, dtype=ndx.float32)
+    search = OnnxSearch(bank, SearchRecipe(joint=joint, sketch=16, shortlist=6))
+    matches = search.search(symbol, 3, barred, lambda x: x[0, :] * counts)
+    graph = ndx.build({"queries": symbol}, vars(matches))
+    distances, entries = start_session(graph.SerializeToString()).run(None, {"queries": queries})
+    excess = distances - (1 - queries @ bank[:, ~barred].mT).min(axis=2)
+    assert not barred[entries].any()
+    assert excess.min() > -1e-5
+    assert excess[:, counts > 0].max() < 1e-5 < excess.mean()
 
 
 def test_a_located_part_exports_with_its_zones_and_known_defects(tmp_path, located):

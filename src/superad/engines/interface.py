@@ -24,7 +24,7 @@ Vectors: TypeAlias = Any
 """(layers, count, width) unit vectors in an engine's own memory, which may be a GPU's."""
 Index: TypeAlias = Any
 """A bank in the form in which an engine searches it."""
-Rank: TypeAlias = Callable[[Floats], Floats]
+Rank: TypeAlias = Callable[[Tensor], Tensor]
 """From (layers, queries) distances to a value for each query, which grows with each distance."""
 
 

@@ -1,9 +1,7 @@
 """The CPU's neighbour search: measure a shortlist of entries, and search what matters in full.
 
-A sketch is a vector's few principal components. One 8-bit product compares a query's sketch with
-those of all entries, and the best of each section of the bank go on its shortlist. A match that
-the shortlist misses makes a distance too large, never too small. So once the farthest queries have
-been searched in full, no other can be farther, and an image's score is exact.
+A match that the shortlist misses makes a distance too large, never too small. So once the farthest
+queries have been searched in full, no other can be farther, and an image's score is exact.
 """
 
 import math
@@ -16,27 +14,20 @@ from numpy.typing import NDArray
 from superad.engines.interface import Matches, Rank, SearchRecipe
 from superad.engines.openvino_graph import OpenVinoGraph
 from superad.engines.openvino_runtime import Compiled
-from superad.engines.products import MIDDLE_LEVEL, Products, full_scale, ranking_products
+from superad.engines.products import Products, full_scale, ranking_products
+from superad.engines.sketches import CHUNK, EXACT_SHARE, SMALL, Sketches
 from superad.settings import Runtime
 from superad.support.arrays import Floats, Ints, Mask
 from superad.support.blas import one_blas_thread
 from superad.support.halves import to_floats
 from superad.support.prefetch import ahead
 
-# At least this share of the queries is searched in full, so that a map's peaks are true.
-EXACT_SHARE = 0.01
 # This many more are searched with them, so that one round is nearly always enough.
 SPARE = 13
 # A full search is in 8 bits too, so this many of its best entries are measured.
 RUNNERS_UP = 6
-# With fewer pairs of queries and entries than this, a plain product is the faster.
-SMALL = 100_000
 # Queries that are compared with the bank at once. Their products should stay in the cache.
 BLOCK = 96
-# The principal components are found from about this many entries.
-SAMPLE = 2000
-# Entries that are converted at once, which bounds the memory.
-CHUNK = 4096
 _ROUND = 16
 
 
@@ -48,15 +39,10 @@ class Shortlists:
         self, vectors: NDArray[np.floating[Any]], recipe: SearchRecipe, runtime: Runtime
     ) -> None:
         self._vectors = vectors if vectors.dtype == np.float16 else vectors.astype(np.float32)
-        self._recipe, self._runtime = recipe, runtime
-        layers, self._count, self._width = vectors.shape
-        self._layers = range(layers)
-        self._groups = [slice(layers)] if recipe.joint else [slice(i, i + 1) for i in self._layers]
-        # Shuffled, so that lookalikes lie in different sections. A few repeat, to fill the last.
-        places = recipe.shortlist * math.ceil(self._count / recipe.shortlist)
-        self._order = np.resize(np.random.default_rng(0).permutation(self._count), places)
+        self._sketches, self._runtime = Sketches(self._vectors, recipe), runtime
+        _, self._count, self._width = vectors.shape
         if self._count >= CHUNK:  # This takes a while, so the first part should not wait for it.
-            _ = self._sketches, self._whole
+            _ = self._nearness, self._whole
 
     def search(
         self, queries: Floats, exact: int, barred: Mask | None, rank: Rank | None
@@ -88,7 +74,7 @@ class Shortlists:
 
     def _shortlisted(self, queries: Floats, barred: Mask) -> tuple[Floats, Ints]:
         """One block's shortlists are measured while those of the next are drawn up."""
-        count, places, blocks = queries.shape[1], np.flatnonzero(barred[self._order]), []
+        count, places, blocks = queries.shape[1], np.flatnonzero(barred[self._sketches.order]), []
         for start in range(0, count, BLOCK):
             # Each size of block needs kernels of its own, so the last overlaps to a round size.
             size = min(BLOCK, _ROUND * math.ceil((count - start) / _ROUND))
@@ -102,9 +88,9 @@ class Shortlists:
 
     def _likely(self, queries: Floats, barred_places: Ints) -> Ints:
         """The (layers, queries, entries) shortlists. A joint one stands for all layers."""
-        sections, listed = self._order.reshape(self._recipe.shortlist, -1), []
-        for group, sketches in zip(self._groups, self._sketches, strict=True):
-            with sketches.run(np.hstack([*queries[group]])) as (nearness,):
+        sections, listed = self._sketches.sections, []
+        for group, compiled in zip(self._sketches.groups, self._nearness, strict=True):
+            with compiled.run(np.hstack([*queries[group]])) as (nearness,):
                 nearness[:, barred_places] = -np.inf
                 best = nearness.reshape(-1, *sections.shape).argmax(axis=2)
             listed.append(sections[np.arange(len(sections)), best])
@@ -136,30 +122,16 @@ class Shortlists:
         return np.where(barred[entries], np.inf, np.vecdot(gaps, gaps) / 2), entries
 
     @cached_property
-    def _sketches(self) -> list[Compiled]:
+    def _nearness(self) -> list[Compiled]:
         """For each group, from its layers' queries side by side to (queries, places) nearness."""
         compiled = []
-        for basis, centre, sketches in map(self._sketched, self._groups):
+        for basis, centre, sketches in map(self._sketches.of, self._sketches.groups):
             graph = OpenVinoGraph()
             own = graph.op("MatMul", graph.input(np.float32, [-1, len(basis)]), basis)
             products = Products(graph, sketches, -np.vecdot(sketches, sketches) / 2)
             nearness = products(graph.op("Sub", own, centre))
             compiled.append(Compiled(graph.model([nearness]), self._runtime))
         return compiled
-
-    def _sketched(self, group: slice) -> tuple[Floats, Floats, Floats]:
-        """A vector's sketch is `vector @ basis - centre`, in levels. Then come the entries'."""
-
-        def side_by_side(entries: Ints) -> Floats:
-            return np.hstack([to_floats(each.take(entries, 0)) for each in self._vectors[group]])
-
-        sample = side_by_side(self._order[:SAMPLE])
-        mean = sample.mean(axis=0)
-        basis = _principal_space(sample - mean, min(self._recipe.sketch, self._width))
-        chunks = np.split(self._order, range(CHUNK, len(self._order), CHUNK))
-        sketches = np.vstack([side_by_side(each) @ basis for each in chunks]) - mean @ basis
-        scale = MIDDLE_LEVEL / (np.abs(sketches).max() + np.float32(1e-3))
-        return scale * basis, scale * mean @ basis, scale * sketches
 
     @cached_property
     def _whole(self) -> Compiled:
@@ -170,12 +142,3 @@ class Shortlists:
             for vectors in self._vectors
         ]
         return Compiled(graph.model(outputs), self._runtime)
-
-
-def _principal_space(centred: Floats, width: int) -> Floats:
-    """Orthonormal columns, by power iteration. They are turned at random, to vary alike."""
-    random = np.random.default_rng(0)
-    basis = random.standard_normal((centred.shape[1], width), np.float32)
-    for _ in range(3):
-        basis = np.linalg.qr(centred.T @ (centred @ basis))[0]
-    return np.asarray(basis @ np.linalg.qr(random.standard_normal((width, width)))[0], np.float32)

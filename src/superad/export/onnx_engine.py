@@ -13,11 +13,9 @@ from superad.engines.dinov2_graph import Dinov2Graph, token_groups
 from superad.engines.interface import Encoding, Features, Matches, Rank, SearchRecipe
 from superad.engines.positions import position_table
 from superad.engines.quantisation import Quantisation
+from superad.export.onnx_search import OnnxSearch
 from superad.method import ops
 from superad.support.arrays import Floats, Ints, Mask, Tensor
-
-# Queries that are compared with the bank at once, which bounds the memory that the file needs.
-QUERY_BLOCK = 1024
 
 
 class OnnxEngine:
@@ -59,29 +57,18 @@ class OnnxEngine:
         products = ops.matmul(vectors, matrices)
         return products / ndx.sqrt(ndx.sum(products * products, axis=2, keepdims=True))
 
-    def index(self, vectors: NDArray[np.floating[Any]], recipe: SearchRecipe) -> list[Tensor]:
-        return [self.place(layer) for layer in vectors]
+    def index(self, vectors: NDArray[np.floating[Any]], recipe: SearchRecipe) -> OnnxSearch:
+        return OnnxSearch(vectors, recipe)
 
     def nearest(
         self,
         queries: Tensor,
-        bank: list[Tensor],
+        bank: OnnxSearch,
         exact: int = 1,
         barred: Mask | None = None,
         rank: Rank | None = None,
     ) -> Matches:
-        penalty = None if barred is None else _constant(barred * np.float32(-4))
-        distances, entries, count = [], [], queries.shape[1]
-        for layer, vectors in enumerate(bank):
-            nearest = []
-            for start in range(0, count, QUERY_BLOCK):
-                block = queries[layer, start : min(start + QUERY_BLOCK, count), :]
-                products = op.gemm(block.unwrap_spox(), vectors.unwrap_spox(), penalty, transB=1)
-                nearest.append(ndx.argmax(ndx.asarray(products), axis=1))
-            entries.append(ndx.concat(nearest))
-            gaps = ndx.take(vectors, entries[-1], axis=0) - queries[layer, ...]
-            distances.append(ndx.sum(gaps * gaps, axis=1) / 2)
-        return Matches(ndx.stack(distances), ndx.stack(entries))
+        return bank.search(queries, exact, barred, rank)
 
     def similarities(self, these: Tensor, those: Tensor) -> Tensor:
         return ops.matmul(these, those.mT)

@@ -82,6 +82,12 @@ def _patch_colours(image: Tensor, side: int) -> Tensor:
     return ndx.reshape(ndx.asarray(_means(_planes(image), side)), (3, -1)).mT
 
 
+@ops.to_grey.register(ndx.Array)
+def _to_grey(image: Tensor, weights: tuple[float, float, float]) -> Tensor:
+    mixing = op.const(np.reshape(weights, (1, 3, 1, 1)), np.float32)
+    return ndx.asarray(op.conv(_planes(image), mixing))[0, 0, ...]
+
+
 @ops.matmul.register(ndx.Array)
 def _matmul(left: Tensor, right: Tensor) -> Tensor:
     return ndx.asarray(op.matmul(left.unwrap_spox(), ndx.asarray(right).unwrap_spox()))
@@ -89,9 +95,12 @@ def _matmul(left: Tensor, right: Tensor) -> Tensor:
 
 def _sampling_grid(matrix: Tensor, source: Shape, shape: Shape) -> Var:
     """The places that a warp samples, from -1 to 1 across the source."""
+    # ONNX Runtime is slow to broadcast along an axis of two, so x and y are interleaved in rows.
+    linear = matrix * (2 / np.array(source[::-1], np.float32))[:, None]
     x, y = (np.arange(side, dtype=np.float32)[:, None] + 0.5 for side in shape[::-1])
-    places = (matrix[:, 0] * x)[None, ...] + (matrix[:, 1] * y + matrix[:, 2])[:, None, :]
-    grid: Var = (places * np.float32(2 / np.array(source[::-1])) - 1)[None, ...].unwrap_spox()
+    along = ndx.reshape(linear[:, 0] * x, (1, -1))
+    down = ndx.tile(linear[:, 1] * y + linear[:, 2] - 1, (1, shape[1]))
+    grid: Var = ndx.reshape(along + down, (1, *shape, 2)).unwrap_spox()
     return grid
 
 

@@ -113,16 +113,16 @@ class Searcher:
         firsts, places = np.unique(framing.tokens, return_index=True)[1], framing.tokens
         tokens = patches if len(firsts) == len(places) else engine.take(patches, firsts)
         tokens = in_metric(engine, self.bank, tokens)
+        gains = first.edge_weights(framing) * (zones.patch_gains(framing) if zones else 1)
+        importance = framing.highest_by_token(weights * np.float32(gains * searched))
         queries = tokens
         if not searched.all():
             wanted = np.unique(places[searched])
             queries, places = engine.take(tokens, wanted), np.searchsorted(wanted[:-1], places)
+            importance = ops.pick(importance, np.isin(np.arange(len(firsts)), wanted))
 
         def rank(distances: Tensor) -> Tensor:
-            gains = first.edge_weights(framing) * (zones.patch_gains(framing) if zones else 1)
-            highest = np.zeros(distances.shape[1], np.float32)
-            np.maximum.at(highest, places, np.float32(weights * gains * searched))
-            return first.over_layers(distances) * highest
+            return first.over_layers(distances) * importance
 
         exact = first.top_count(int(framing.inspected.sum()))
         matches = engine.nearest(queries, self._index, exact, barred, rank)

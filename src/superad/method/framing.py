@@ -54,6 +54,14 @@ class Framing:
         others = np.arange(len(self.inspected) - len(self.merging.tokens))
         return np.concatenate([self.merging.tokens, others + len(self.merging.groups)])
 
+    def highest_by_token(self, values: Tensor) -> Tensor:
+        """From a value for each patch to the highest among each token's patches."""
+        if self.merging is None:
+            return values
+        xp, groups = ops.namespace(values), self.merging.groups
+        grouped = xp.reshape(xp.take(values, xp.asarray(groups.ravel())), groups.shape)
+        return xp.concat([xp.max(grouped, axis=1), values[len(self.merging.tokens) :]])
+
     @cached_property
     def inspected(self) -> Mask:
         """The patches that can count, wherever the part lies."""

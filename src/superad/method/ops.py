@@ -115,11 +115,11 @@ def matmul(left: Tensor, right: Tensor) -> Tensor:
     return left @ right
 
 
+@singledispatch
 def to_grey(image: Tensor, weights: tuple[float, float, float]) -> Tensor:
     """A plane that mixes the three channels of an image."""
-    xp = namespace(image)
-    pixels = xp.astype(xp.reshape(image, (-1, 3)), xp.float32)
-    return xp.reshape(matmul(pixels, np.array(weights, np.float32)), image.shape[:2])
+    pixels = image.reshape(-1, 3).astype(np.float32)
+    return (pixels @ np.array(weights, np.float32)).reshape(image.shape[:2])
 
 
 def pick(plane: Tensor, cells: Mask) -> Tensor:
