@@ -22,7 +22,7 @@ def assert_parity(detector, path, images):
 
     That one is in float32, searches about as many patches in full, and does not tidy the mask.
     """
-    from superad.export.onnx_search import ROOM
+    from superad.export.onnx_search import FEWEST_CHECKED
 
     session, recipe = start_session(path.read_bytes()), detector.model.recipe
     recipe = replace(recipe, mask=replace(recipe.mask, tidying=None))
@@ -31,7 +31,7 @@ def assert_parity(detector, path, images):
         names = ["score", "fail", "anomaly_map", "mask"]
         score, fail, anomaly_map, mask = session.run(names, {"image": image})
         assert fail == mask.any()
-        with mock.patch("superad.engines.shortlists.SPARE", 3 * (ROOM - 1)):
+        with mock.patch("superad.engines.shortlists.SPARE", FEWEST_CHECKED):
             as_the_file = exact.predict(image)
         for expected, margin in ((detector.predict(image), ENGINE_MARGIN), (as_the_file, 0.01)):
             if expected.reason in (None, "defect"):  # A faulty frame fails whatever its score.

@@ -23,6 +23,8 @@ QUERY_BLOCK = 1024
 # This many times as many queries are searched in full as must be exact. On good parts of ten
 # products, five times left a score up to 2% too high, and ten times left none.
 ROOM = 10
+# The term for known defects reads the entries of many high patches.
+FEWEST_CHECKED = 96
 # A distance is 2 at most, so with this added a barred entry is never the nearest.
 _BARRED = 4
 
@@ -39,7 +41,7 @@ class OnnxSearch:
         self, queries: Tensor, exact: int, barred: Mask | None, rank: Rank | None
     ) -> Matches:
         count, entries = queries.shape[1], self._layers[0].shape[0]
-        checked = ROOM * max(exact, int(EXACT_SHARE * count))
+        checked = max(FEWEST_CHECKED, ROOM * max(exact, int(EXACT_SHARE * count)))
         if count * (entries or 0) < SMALL or checked >= count:
             return self._in_blocks(self._in_full, queries, barred)
         likely = self._in_blocks(self._shortlisted, queries, barred)
