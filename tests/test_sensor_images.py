@@ -4,13 +4,12 @@ import cv2
 import numpy as np
 import pytest
 import tifffile
-from msgspec.structs import replace
 
 from superad import DatasetError, Detector, ImageError, LessonError, SettingsError
 from superad.export.exporting import export_onnx, start_session
 from superad.imaging.decoding import decode
 from superad.imaging.drawing import encode_png
-from superad.imaging.window import Window, encode_values
+from superad.imaging.window import ABOVE, Window, encode_values
 from superad.learning.good_images import survey
 from superad.model.pictures import Picture
 from superad.settings import Settings
@@ -157,11 +156,18 @@ def test_kept_values_lose_no_digit(kind):
     assert (kept.dtype, kept.tolist()) == (values.dtype, values.tolist())
 
 
-def test_pixels_that_an_earlier_release_kept_are_not_taken_for_values_that_they_hide():
-    old, lower, higher = (Window(*x, "float32") for x in ((20, 26), (10, 26), (20, 40)))
-    pixels = old.to_pixels(np.float32(plate(20, 9))[..., None])
+@pytest.mark.parametrize("offset", [0, 1e9])
+def test_pixels_that_an_earlier_release_kept_show_no_more_than_their_values_did(offset):
+    old, wide = (Window(offset + 20, offset + high, "float64") for high in (26, 40))
+    values = offset + plate(20, 9)[..., None]
+    pixels = old.to_pixels(values)
     picture = Picture("hot", pixels.shape[:2], encode_png(pixels), None, old, old)
-    assert np.array_equal(picture.pixels(), pixels)
-    assert np.array_equal(picture.through(lower).through(replace(old)).pixels(), pixels)
-    with pytest.raises(ImageError, match="without its values outside 20 to 26"):
-        picture.through(higher)
+    assert np.array_equal(picture.through(wide).through(old).pixels(), pixels)
+    least = wide.to_pixels(np.minimum(values, old.high)).astype(int)
+    assert np.abs(picture.through(wide).pixels() - least).max() <= 1
+
+
+def test_a_stuck_pixel_that_an_earlier_release_kept_stays_outside_a_shifted_window():
+    old, new = (Window(20, high, "float32", most_outside=1) for high in (26, 26.2))
+    values = with_value(plate(20), 200)[..., None]
+    assert tuple(new.repainted(old.to_pixels(values), old)[60, 70]) == ABOVE

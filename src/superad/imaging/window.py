@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from superad.errors import DatasetError, ImageError
 from superad.imaging.decoding import Decoded
-from superad.support.arrays import Floats, Mask, Pixels, Tensor
+from superad.support.arrays import Mask, Pixels, Tensor
 from superad.support.records import Positive, Record, require
 
 # Green tells the kinds apart: it is 0 outside the window, and 255 without a measurement.
@@ -112,13 +112,19 @@ class Window(Record, frozen=True):
             pixels = xp.where(xp.any(stray, axis=2, keepdims=True), paint, pixels)
         return xp.astype(pixels, xp.uint8)
 
-    def to_values(self, pixels: Pixels) -> Floats:
-        """Values that `to_pixels` turns into this picture."""
-        share = (pixels.astype(np.float32) - DARKEST) / (BRIGHTEST - DARKEST)
-        share = share.clip(1e-3, 1 - 1e-3)
-        for colour, stray in ((INVALID, np.nan), (BELOW, -1), (ABOVE, 2)):
+    def to_values(self, pixels: Pixels, beyond: float = 1.0) -> NDArray[np.float64]:
+        """Values that `to_pixels` turns into this picture. Those outside the window lie this share
+        of its range beyond it."""
+        share = ((pixels - np.float64(DARKEST)) / (BRIGHTEST - DARKEST)).clip(1e-3, 1 - 1e-3)
+        for colour, stray in ((INVALID, np.nan), (BELOW, -beyond), (ABOVE, 1 + beyond)):
             share[(pixels == colour).all(axis=2)] = stray
-        return np.asarray(self.low + (self.high - self.low) * share, np.float32)
+        return np.asarray(self.low + (self.high - self.low) * share, np.float64)
+
+    def repainted(self, pixels: Pixels, old: "Window") -> Pixels:
+        """A picture that another window has made. What lay outside that one is not known, so it is
+        taken to lie just outside, where a defect shows least. A few such pixels are stuck ones."""
+        are_stuck = stray_counts(pixels, None)[0] <= old.most_outside
+        return np.asarray(self.to_pixels(old.to_values(pixels, 1.0 if are_stuck else 1e-3)))
 
     def excess_strays(self, pixels: Tensor, roi: Mask | None) -> Tensor:
         """(height, width): the stray pixels of each kind that this image has too many of."""

@@ -4,7 +4,6 @@ import hashlib
 from functools import cached_property
 from typing import Self
 
-import numpy as np
 from msgspec.structs import astuple, replace
 
 from superad.errors import ImageError
@@ -35,9 +34,9 @@ class Picture(Record, frozen=True, weakref=True):
 
     def pixels(self) -> Pixels:
         decoded = decode(bytes(self.content))
-        if not (self.window and self.painted_by):
-            return to_rgb(decoded, self.window)
-        return np.asarray(self.window.to_pixels(self.painted_by.to_values(to_rgb(decoded, None))))
+        if self.window and self.painted_by:
+            return self.window.repainted(to_rgb(decoded, None), self.painted_by)
+        return to_rgb(decoded, self.window)
 
     def through(self, window: Window | None) -> Self:
         """As a model with this window would have read it."""
@@ -45,12 +44,4 @@ class Picture(Record, frozen=True, weakref=True):
             raise ImageError(f"{self.name} is from another kind of sensor.")
         if not (window and self.window) or astuple(window) == astuple(self.window):
             return self
-        if old := self.painted_by:
-            values = old.to_values(to_rgb(decode(bytes(self.content)), None))
-            may_fit_below = window.low < old.low and (values < old.low).any()
-            if may_fit_below or (window.high > old.high and (values > old.high).any()):
-                raise ImageError(
-                    f"{self.name} was kept without its values outside {old.low:g} to "
-                    f"{old.high:g}, which the new window needs. Give its original file again."
-                )
         return replace(self, window=window)
