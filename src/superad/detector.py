@@ -290,7 +290,8 @@ class Detector:
     @cached_property
     def checked(self) -> Model:
         """Its model, with true bounds for the lessons that an earlier release has stored."""
-        return reexamined(self.scorer, ()).model
+        checked = reexamined(self.scorer, ()).model
+        return checked if checked is self.model else checked.known_as(self.model.id)
 
     def self_check(self) -> list[Check]:
         """Inspect the stored good samples and every lesson again."""

@@ -111,8 +111,7 @@ def check_promise(model: Model, threshold: float | None, measured: Rate) -> Find
 def _highest_allowed(model: Model) -> float | None:
     """The highest threshold that keeps the margin below every known defect."""
     lowest = min((x.bound for x in model.lessons if x.label == "defect"), default=NEVER)
-    is_known = all(each.is_checked for each in model.lessons)
-    return _rounded_down(lowest) if lowest < NEVER and is_known else None
+    return _rounded_down(lowest) if lowest < NEVER else None
 
 
 def _rounded_down(value: float) -> float:

@@ -103,4 +103,4 @@ def validate(
         announce(*roles)
     measuring.check_masks(listing.samples, detector.runtime.max_pixels, progress)
     evaluation = measuring.evaluate(detector, listing.samples, threshold, progress)
-    return Validation(detector.model, evaluation, labelled, roles)
+    return Validation(detector.checked, evaluation, labelled, roles)

@@ -107,7 +107,7 @@ class Station:
         def rejected(limit: float) -> int:
             return sum(each.fails_at(limit) for each in recent)
 
-        good = (each for each in served.detector.model.lessons if each.label == "good")
+        good = (each for each in served.detector.checked.lessons if each.label == "good")
         return ThresholdPreview(
             parts=len(recent),
             rejected_now=rejected(served.detector.threshold or 0),
