@@ -455,13 +455,23 @@ def test_a_defect_whose_outline_holds_no_high_patch_is_kept_if_it_fails_anyway()
     assert (len(taught.model.lessons), taught.model.known_defects) == (1, None)
 
 
-def test_a_defect_in_the_ignored_zone_is_not_learned_from_other_patches():
+def test_a_defect_in_the_ignored_zone_is_never_learned_from_other_patches_in_silence():
+    zoned, outcomes = fitted().with_zones(zones("ignore"), part(0)), set()
+    for seed in range(50, 58):
+        blot = {"blot": part(seed, 0, 1.0, 10)}
+        carried = zoned.with_edits_of(fitted().teach(bad=blot))
+        (said,) = carried.doubts + carried.left_out
+        assert "blot stands out only in the ignored zone" in said
+        outcomes.add(len(carried.model.lessons))
+    assert outcomes == {0, 1}
+
+
+def test_a_faint_defect_beside_an_ignored_date_code_is_taught_and_kept():
     zoned = fitted().with_zones(zones("ignore"), part(0))
-    for seed in range(50, 56):
-        with pytest.raises(LessonError, match="stands out only in the ignored zone"):
-            zoned.teach(bad=part(seed, 0, 1.0, 10))
-    taught = fitted().teach(bad={"blot": part(50, 0, 1.0, 10)})
-    assert ["ignored zone" in each for each in zoned.with_edits_of(taught).left_out] == [True]
+    dated = cv2.circle(part(50, 0, 0.25, 10, 1).copy(), (28, 56), 8, COLOURS[2], -1)
+    taught = zoned.teach(bad=dated)
+    assert zoned.predict(dated).passed
+    assert not any(x.predict(dated) for x in (taught, fitted().with_edits_of(taught)))
 
 
 def test_an_outlined_defect_may_not_be_ignored_though_its_image_fails_for_another():

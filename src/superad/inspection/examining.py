@@ -121,24 +121,27 @@ def reexamined(scorer: Scorer, labels: Collection[str], progress: Progress | Non
     return scorer.with_model(scorer.model.with_lessons(dict(pairs)))
 
 
-def check_inspected(scorer: Scorer, lesson: Lesson) -> None:
+def check_outline(scorer: Scorer, lesson: Lesson) -> None:
     """Refuse a defect in the ignored zone. Its image could only fail for something else."""
-    model, name, mask = scorer.model, lesson.picture.name, lesson.mask()
-    if not (model.zones and (ignored := model.zones.ignored)):
-        return
-    seen = examine(scorer, lesson)
-    if mask is not None and mask.any():
-        if ignored.covers(seen.encoded.framing, np.argwhere(mask)[:, ::-1] + 0.5):
+    zones = scorer.model.zones
+    if zones and zones.ignored and (mask := lesson.mask()) is not None and mask.any():
+        framing = examine(scorer, lesson).encoded.framing
+        if zones.ignored.covers(framing, np.argwhere(mask)[:, ::-1] + 0.5):
+            name = lesson.picture.name
             raise LessonError(f"The defect {name} is outlined within the ignored zone.")
-    elif seen.lesson.reason is None:
-        plain = scorer.with_model(replace(model, zones=None))
-        found = plain.measure(encoded := plain.encode_picture(lesson.picture))
-        peak = encoded.framing.centres()[[found.patch_scores.argmax()]]
-        if found.score > (model.threshold or 0) and ignored.covers(encoded.framing, peak):
-            raise LessonError(
-                f"The defect {name} stands out only in the ignored zone. If it lies elsewhere, "
-                "outline it. Otherwise change that zone."
-            )
+
+
+def may_be_ignored(scorer: Scorer, lesson: Lesson) -> bool:
+    """Whether a defect without an outline would fail for what lies in the ignored zone. That may be
+    the defect, or as well a date code beside it."""
+    model = scorer.model
+    if not (model.zones and model.zones.ignored) or lesson.mask() is not None:
+        return False
+    plain = scorer.with_model(replace(model, zones=None))
+    found = plain.measure(encoded := plain.encode_picture(lesson.picture))
+    peak = encoded.framing.centres()[[found.patch_scores.argmax()]]
+    fails = bool(found.score > (model.threshold or 0))
+    return fails and model.zones.ignored.covers(encoded.framing, peak)
 
 
 def self_check(scorer: Scorer) -> list[Check]:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from superad.engines.interface import WIDE_MARGIN
 from superad.errors import LessonError
 from superad.imaging.masks import read_mask
-from superad.inspection.examining import Examined, check_inspected, examine
+from superad.inspection.examining import Examined, check_outline, examine, may_be_ignored
 from superad.inspection.judge import judge
 from superad.inspection.measure import Scorer
 from superad.inspection.sizes import check_size
@@ -39,9 +39,10 @@ def with_defect(scorer: Scorer, lesson: Lesson) -> Scorer:
             f"The defect {name} is among the good parts that the model was fitted on. Fit again "
             "without it."
         )
-    check_inspected(scorer, lesson)
+    check_outline(scorer, lesson)
     seen = examine(scorer, lesson)
     lesson, model = replace(seen.lesson, was_missed=seen.lesson.reason is None), start
+    lesson = replace(lesson, may_be_ignored=lesson.was_missed and may_be_ignored(scorer, lesson))
     if lesson.reason in (None, *SCORE_REASONS):  # A frame that fails a check teaches nothing.
         if start.recipe.defects and start.good_set.high:
             model, lesson = _with_exemplar(scorer, start.recipe.defects, lesson, seen)
@@ -171,6 +172,8 @@ def _why_missed(model: Model, lesson: Lesson, untaught_score: float) -> str:
         return f"{start} is smaller than the least area, and will be missed. Lower that area."
     if model.is_typed and not (model.recipe.defects and model.good_set.high):
         return f"{start} needs a threshold under {lesson.bound:.4g}. Set that first."
+    if lesson.may_be_ignored:
+        return f"{start} stands out only in the ignored zone. If it lies elsewhere, outline it."
     fate = "fails too narrowly to be sure of" if lesson.reason else "will be missed"
     return (
         f"{start} scores much as good parts do ({untaught_score:.3g}), and {fate}. If it is "

@@ -4,7 +4,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from superad.errors import SettingsError
-from superad.inspection.examining import check_inspected
+from superad.inspection.examining import check_outline
 from superad.inspection.judge import frame_fault
 from superad.inspection.measure import Scorer
 from superad.inspection.promise import held_out_scores
@@ -62,8 +62,8 @@ def with_zones(scorer: Scorer, zoning: Zoning) -> Model:
     if not np.any([view.framing.main_grid(each) for each in members]):
         raise SettingsError("The ignored zone covers everything, so nothing would be inspected.")
     zoned = scorer.with_model(_with_zone_gains(replace(model, zones=zones)))
-    for lesson in (each for each in model.lessons if each.mask() is not None):
-        check_inspected(zoned, lesson)
+    for lesson in model.lessons:
+        check_outline(zoned, lesson)
     return zoned.model
 
 

@@ -90,6 +90,8 @@ class Lesson(Edit, frozen=True, tag="lesson"):
     """Formats up to 3 kept no bound, so theirs is a guess until the lesson is examined."""
     was_missed: bool = False
     """Whether it is a defect that passed before it was taught."""
+    may_be_ignored: bool = False
+    """Whether it passed, and stood out only in the ignored zone."""
     repeats: int = 0
     """How often more of a good part had to be taught, so that it still passes."""
     effect: str = ""
@@ -105,19 +107,13 @@ class Lesson(Edit, frozen=True, tag="lesson"):
         return f"The lesson on {self.picture.name}"
 
     @property
-    def key(self) -> Hashable:
+    def key(self) -> tuple[Hashable, ...]:
         """It also stays the same in every fit that the lesson is carried to."""
         return self.label, self.picture.digest, *((each.kind, each.mask) for each in self.outlines)
 
     def for_model(self, window: Window | None) -> Self:
         picture = self.picture.through(window)
         return type(self)(self.label, picture, self.who, self.why, self.outlines, time=self.time)
-
-    def repeats_image_of(self, other: Self) -> bool:
-        """A picture that formats up to 3 kept of a sensor's values is known by its name."""
-        own, its = self.picture, other.picture
-        is_same = own.name == its.name if own.painted_by else own.digest == its.digest
-        return is_same and self.label == other.label
 
     @property
     def kinds(self) -> tuple[str, ...]:
