@@ -9,8 +9,9 @@ from superad import DatasetError, Detector, ImageError, LessonError, SettingsErr
 from superad.export.exporting import export_onnx, start_session
 from superad.imaging.decoding import decode
 from superad.imaging.drawing import encode_png
-from superad.imaging.window import ABOVE, Window, encode_values
+from superad.imaging.window import Window, encode_values
 from superad.learning.good_images import survey
+from superad.model.edits import Lesson
 from superad.model.pictures import Picture
 from superad.settings import Settings
 
@@ -167,7 +168,17 @@ def test_pixels_that_an_earlier_release_kept_show_no_more_than_their_values_did(
     assert np.abs(picture.through(wide).pixels() - least).max() <= 1
 
 
-def test_a_stuck_pixel_that_an_earlier_release_kept_stays_outside_a_shifted_window():
-    old, new = (Window(20, high, "float32", most_outside=1) for high in (26, 26.2))
-    values = with_value(plate(20), 200)[..., None]
-    assert tuple(new.repainted(old.to_pixels(values), old)[60, 70]) == ABOVE
+def test_a_spot_that_an_earlier_release_kept_is_no_hotter_for_being_small():
+    old, wide = (Window(20, high, "float32", most_outside=20) for high in (26, 60))
+    pixels = old.to_pixels(with_value(plate(20), 26.5, np.s_[60:64, 70:74])[..., None])
+    picture = Picture("hot", pixels.shape[:2], encode_png(pixels), None, wide, old)
+    assert picture.pixels().max() == wide.to_pixels(np.full((1, 1, 1), 26.0)).max()
+
+
+def test_its_original_file_replaces_a_left_out_lesson_of_an_earlier_release(thermal):
+    hot, window = np.float32(plate(20, 9)), thermal.model.window
+    picture = Picture("old", hot.shape, encode_png(thermal.read(hot)), None, window, window)
+    model = thermal.model.with_edits(Lesson("defect", picture, left_out="It is too faint."))
+    released = Detector(model, thermal.engine, thermal.runtime)
+    assert released.teach(bad=np.float32(plate(21, 9))).model.left_out
+    assert not released.teach(bad=hot).model.left_out

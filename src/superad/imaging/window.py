@@ -120,12 +120,6 @@ class Window(Record, frozen=True):
             share[(pixels == colour).all(axis=2)] = stray
         return np.asarray(self.low + (self.high - self.low) * share, np.float64)
 
-    def repainted(self, pixels: Pixels, old: "Window") -> Pixels:
-        """A picture that another window has made. What lay outside that one is not known, so it is
-        taken to lie just outside, where a defect shows least. A few such pixels are stuck ones."""
-        are_stuck = stray_counts(pixels, None)[0] <= old.most_outside
-        return np.asarray(self.to_pixels(old.to_values(pixels, 1.0 if are_stuck else 1e-3)))
-
     def excess_strays(self, pixels: Tensor, roi: Mask | None) -> Tensor:
         """(height, width): the stray pixels of each kind that this image has too many of."""
         xp = pixels.__array_namespace__()

@@ -85,8 +85,8 @@ def _without_replaced(scorer: Scorer, edit: AnyEdit) -> Scorer:
     """An edit that was left out is cleared by giving it again, or by a new setting of its kind."""
     replaced = [x for x in scorer.model.left_out if type(x) is type(edit)]
     if isinstance(edit, Lesson):
-        same = edit.key[:2]  # Its label and its image.
-        replaced = [x for x in replaced if isinstance(x, Lesson) and x.key[:2] == same]
+        alike = (x for x in replaced if isinstance(x, Lesson) and x.label == edit.label)
+        replaced = [x for x in alike if x.picture.is_made_from(edit.picture)]
     return without_edits(scorer, replaced) if replaced else scorer
 
 

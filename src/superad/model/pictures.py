@@ -4,6 +4,7 @@ import hashlib
 from functools import cached_property
 from typing import Self
 
+import numpy as np
 from msgspec.structs import astuple, replace
 
 from superad.errors import ImageError
@@ -35,8 +36,16 @@ class Picture(Record, frozen=True, weakref=True):
     def pixels(self) -> Pixels:
         decoded = decode(bytes(self.content))
         if self.window and self.painted_by:
-            return self.window.repainted(to_rgb(decoded, None), self.painted_by)
+            # What lay outside that window is not known. Just outside it, a defect shows least.
+            values = self.painted_by.to_values(to_rgb(decoded, None), beyond=1e-3)
+            return np.asarray(self.window.to_pixels(values))
         return to_rgb(decoded, self.window)
+
+    def is_made_from(self, other: "Picture") -> bool:
+        """Whether it is the other picture, or the pixels that a window had made of that one."""
+        if (window := self.painted_by) and other.window:
+            return np.array_equal(self.through(window).pixels(), other.through(window).pixels())
+        return self.digest == other.digest
 
     def through(self, window: Window | None) -> Self:
         """As a model with this window would have read it."""
