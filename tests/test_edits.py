@@ -31,6 +31,7 @@ from superad.inspection.promise import Promise
 from superad.learning.editing import without_edits
 from superad.model.edits import ThresholdSetting, Zoning
 from superad.model.file import read_model
+from superad.reports.summary import describe_lesson
 
 SHAPE = (112, 112)
 COLOURS = [(220, 40, 40), (40, 60, 220), (10, 10, 10)]
@@ -463,6 +464,10 @@ def test_a_defect_in_the_ignored_zone_is_never_learned_from_other_patches_in_sil
         (said,) = carried.doubts + carried.left_out
         assert "blot stands out only in the ignored zone" in said
         outcomes.add(len(carried.model.lessons))
+        if carried.model.lessons:  # The first lesson makes a second photograph fail.
+            again = carried.teach(bad={"again": blot["blot"] | 1})
+            assert "again stands out only in the ignored zone" in again.doubts[0]
+            assert "ignored zone" in describe_lesson(again.without_lessons([1]).model.lessons[0])
     assert outcomes == {0, 1}
 
 

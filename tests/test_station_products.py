@@ -159,7 +159,8 @@ def test_a_refit_keeps_the_zones_and_the_lessons_of_the_live_model(kit, tmp_path
         client.post("/api/inspections/1/feedback", json={"label": "defect", "kind": "blot"})
         client.post("/api/drafts", json={"product": "a"})
         add_images(client, kit.parts[:5])
-        assert run(client, "fit")["problem"] is None
+        with mock.patch("superad.detector.doubts_about", return_value=("A doubt.",)):
+            assert "A doubt." in run(client, "fit")["fit"]["warnings"]
         assert client.post("/api/drafts/1/live", json={}).json()["id"] == 3
         region = client.inspect(kit.bad()).json()["regions"][0]
         assert (region["zone"], region["kind"]) == ("rim", "blot")
@@ -177,7 +178,9 @@ def test_a_refitted_file_gets_the_stations_lessons_and_can_be_taught_again(kit, 
         assert teach(1, label="defect", kind="blot", outline=[square]).is_success
         assert [teach(2, label="good").status_code for _ in range(2)] == [200, 409]
     kit.detector.with_threshold(0.99 * kit.detector.threshold).save(model)
-    with quick_station(kit, tmp_path / "data", model) as client:
+    doubting = mock.patch("superad.detector.doubts_about", return_value=("A doubt.",))
+    with doubting, quick_station(kit, tmp_path / "data", model) as client:
+        assert "A doubt." in client.started.station.store.notes
         assert client.inspect(stamp).json()["verdict"] == "pass"
         assert client.inspect(kit.bad()).json()["kinds"] == ["blot"]
         model.write_bytes(client.get("/api/versions/current/file").content)

@@ -132,12 +132,16 @@ def check_outline(scorer: Scorer, lesson: Lesson) -> None:
 
 
 def may_be_ignored(scorer: Scorer, lesson: Lesson) -> bool:
-    """Whether a defect without an outline would fail for what lies in the ignored zone. That may be
-    the defect, or as well a date code beside it."""
+    """Whether a defect without an outline stands out only in the ignored zone. What lies there may
+    be the defect, or as well a date code beside it."""
     model = scorer.model
     if not (model.zones and model.zones.ignored) or lesson.mask() is not None:
         return False
-    plain = scorer.with_model(replace(model, zones=None))
+    # An exemplar may stem from another photograph of this part, so none is asked.
+    untaught = replace(model, terms=model.fitted_terms)
+    if examine(scorer.with_model(untaught), lesson).lesson.reason:
+        return False
+    plain = scorer.with_model(replace(untaught, zones=None))
     found = plain.measure(encoded := plain.encode_picture(lesson.picture))
     peak = encoded.framing.centres()[[found.patch_scores.argmax()]]
     fails = bool(found.score > (model.threshold or 0))

@@ -42,7 +42,7 @@ def with_defect(scorer: Scorer, lesson: Lesson) -> Scorer:
     check_outline(scorer, lesson)
     seen = examine(scorer, lesson)
     lesson, model = replace(seen.lesson, was_missed=seen.lesson.reason is None), start
-    lesson = replace(lesson, may_be_ignored=lesson.was_missed and may_be_ignored(scorer, lesson))
+    lesson = replace(lesson, may_be_ignored=may_be_ignored(scorer, lesson))
     if lesson.reason in (None, *SCORE_REASONS):  # A frame that fails a check teaches nothing.
         if start.recipe.defects and start.good_set.high:
             model, lesson = _with_exemplar(scorer, start.recipe.defects, lesson, seen)
@@ -174,6 +174,8 @@ def _why_missed(model: Model, lesson: Lesson, untaught_score: float) -> str:
         return f"{start} needs a threshold under {lesson.bound:.4g}. Set that first."
     if lesson.may_be_ignored:
         return f"{start} stands out only in the ignored zone. If it lies elsewhere, outline it."
+    if lesson.picture.painted_by:
+        return f"{start} was kept without its values. Teach its original file again."
     fate = "fails too narrowly to be sure of" if lesson.reason else "will be missed"
     return (
         f"{start} scores much as good parts do ({untaught_score:.3g}), and {fate}. If it is "

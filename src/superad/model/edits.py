@@ -91,7 +91,7 @@ class Lesson(Edit, frozen=True, tag="lesson"):
     was_missed: bool = False
     """Whether it is a defect that passed before it was taught."""
     may_be_ignored: bool = False
-    """Whether it passed, and stood out only in the ignored zone."""
+    """Whether it stood out only in the ignored zone."""
     repeats: int = 0
     """How often more of a good part had to be taught, so that it still passes."""
     effect: str = ""

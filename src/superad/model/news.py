@@ -15,14 +15,14 @@ def doubts_about(model: Model, before: Model) -> tuple[str, ...]:
     knows_several = sum(bool(each.signatures) for each in model.lessons) > 1
     for lesson in model.lessons:
         name, old = lesson.picture.name, earlier.get(lesson.picture)
-        if old is None:
-            if lesson.may_be_ignored:
-                doubts.append(
-                    f"The defect {name} stands out only in the ignored zone, so it was learned "
-                    "from other places. If it lies in that zone, such defects will still pass: "
-                    "remove the lesson, or change the zone."
-                )
-            elif lesson.was_missed and knows_several and not model.knows_defects_like(lesson):
+        if lesson.may_be_ignored and not (old and old.may_be_ignored):
+            doubts.append(
+                f"The defect {name} stands out only in the ignored zone, so it was learned "
+                "from other places. If it lies in that zone, such defects will still pass: "
+                "remove the lesson, or change the zone."
+            )
+        elif old is None:
+            if lesson.was_missed and knows_several and not model.knows_defects_like(lesson):
                 doubts.append(
                     f"The defect {name} passed before, and is like no other known defect. It was "
                     "taught. If it is a good part, remove the lesson."

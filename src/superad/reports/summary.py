@@ -222,7 +222,8 @@ def describe_lesson(lesson: Lesson) -> str:
     label = "good" if lesson.label == "good" else "a defect"
     facts = ", ".join([*lesson.kinds, f"score {lesson.score:.3g}"])
     taught = f"{lesson.picture.name} is {label} ({facts}), taught {lesson.time}{signed}"
-    return f"{taught}. {lesson.effect}" if lesson.effect else taught
+    doubt = " It stood out only in the ignored zone." if lesson.may_be_ignored else ""
+    return f"{taught}. {lesson.effect}{doubt}" if lesson.effect else taught
 
 
 def _some(lines: list[str]) -> list[str]:

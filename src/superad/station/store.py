@@ -280,7 +280,7 @@ class ModelStore:
         return Served(name, version, detector, file)
 
     def _with_edits_of(self, name: str, version: int, new: Detector) -> tuple[Detector, list[str]]:
-        """Also the thresholds' old and new values, and what was left out."""
+        """Also the thresholds' old and new values, the doubts, and what was left out."""
         try:
             earlier = self._read(self._version(version))
         except ModelFileError as error:
@@ -288,7 +288,7 @@ class ModelStore:
             return new, []
         detector = new.with_edits_of(earlier)
         left_out = map(describe_edit, detector.model.left_out)
-        return detector, [*carried_lines(detector.model, earlier), *left_out]
+        return detector, [*carried_lines(detector.model, earlier), *detector.doubts, *left_out]
 
     def _models_of(self, product: Product, but: str | None = None) -> dict[str, Served]:
         """Those that are not being served yet."""

@@ -111,7 +111,7 @@ class Builder:
             detector = detector.with_edits_of(
                 old, zones=not draft.zone_image, threshold=is_same_rate, progress=run.progress
             )
-            carried = carried_lines(detector.model, old)
+            carried = [*carried_lines(detector.model, old), *detector.doubts]
         taught = {each.picture.name for each in detector.model.lessons}
         if kept := [each for each in _to_teach(draft.base, images) if each.name not in taught]:
             good = {each.name: self._shelf.content(draft.id, each.id) for each in kept}
