@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 import pytest
 import tifffile
+from msgspec.structs import replace
 
 from superad import DatasetError, Detector, ImageError, LessonError, SettingsError
 from superad.export.exporting import export_onnx, start_session
@@ -158,21 +159,17 @@ def test_kept_values_lose_no_digit(kind):
 
 
 @pytest.mark.parametrize("offset", [0, 1e9])
-def test_pixels_that_an_earlier_release_kept_show_no_more_than_their_values_did(offset):
-    old, wide = (Window(offset + 20, offset + high, "float64") for high in (26, 40))
-    values = offset + plate(20, 9)[..., None]
+def test_a_lesson_of_an_earlier_release_is_read_through_a_window_that_needs_no_lost_value(offset):
+    old = Window(offset + 20, offset + 26, "float64")
+    values = offset + with_value(plate(20, 0.5), 200)[..., None]
     pixels = old.to_pixels(values)
-    picture = Picture("hot", pixels.shape[:2], encode_png(pixels), None, old, old)
-    assert np.array_equal(picture.through(wide).through(old).pixels(), pixels)
-    least = wide.to_pixels(np.minimum(values, old.high)).astype(int)
-    assert np.abs(picture.through(wide).pixels() - least).max() <= 1
-
-
-def test_a_spot_that_an_earlier_release_kept_is_no_hotter_for_being_small():
-    old, wide = (Window(20, high, "float32", most_outside=20) for high in (26, 60))
-    pixels = old.to_pixels(with_value(plate(20), 26.5, np.s_[60:64, 70:74])[..., None])
-    picture = Picture("hot", pixels.shape[:2], encode_png(pixels), None, wide, old)
-    assert picture.pixels().max() == wide.to_pixels(np.full((1, 1, 1), 26.0)).max()
+    lesson = Lesson("defect", Picture("hot", PLATE.shape, encode_png(pixels), None, old, old))
+    carried = lesson.for_model(replace(old, low=offset + 9))
+    true = carried.picture.window.to_pixels(values).astype(int)
+    assert np.abs(carried.picture.pixels() - true).max() <= 1
+    assert np.array_equal(carried.for_model(old).picture.pixels(), pixels)
+    with pytest.raises(ImageError, match=f"original file again, or fit with --window {old.low}"):
+        lesson.for_model(replace(old, high=offset + 26.2))
 
 
 def test_its_original_file_replaces_a_left_out_lesson_of_an_earlier_release(thermal):

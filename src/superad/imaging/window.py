@@ -112,11 +112,10 @@ class Window(Record, frozen=True):
             pixels = xp.where(xp.any(stray, axis=2, keepdims=True), paint, pixels)
         return xp.astype(pixels, xp.uint8)
 
-    def to_values(self, pixels: Pixels, beyond: float = 1.0) -> NDArray[np.float64]:
-        """Values that `to_pixels` turns into this picture. Those outside the window lie this share
-        of its range beyond it."""
+    def to_values(self, pixels: Pixels) -> NDArray[np.float64]:
+        """Values that `to_pixels` turns into this picture."""
         share = ((pixels - np.float64(DARKEST)) / (BRIGHTEST - DARKEST)).clip(1e-3, 1 - 1e-3)
-        for colour, stray in ((INVALID, np.nan), (BELOW, -beyond), (ABOVE, 1 + beyond)):
+        for colour, stray in ((INVALID, np.nan), (BELOW, -1), (ABOVE, 2)):
             share[(pixels == colour).all(axis=2)] = stray
         return np.asarray(self.low + (self.high - self.low) * share, np.float64)
 

@@ -174,8 +174,6 @@ def _why_missed(model: Model, lesson: Lesson, untaught_score: float) -> str:
         return f"{start} needs a threshold under {lesson.bound:.4g}. Set that first."
     if lesson.may_be_ignored:
         return f"{start} stands out only in the ignored zone. If it lies elsewhere, outline it."
-    if lesson.picture.painted_by:
-        return f"{start} was kept without its values. Teach its original file again."
     fate = "fails too narrowly to be sure of" if lesson.reason else "will be missed"
     return (
         f"{start} scores much as good parts do ({untaught_score:.3g}), and {fate}. If it is "

@@ -113,6 +113,7 @@ class Lesson(Edit, frozen=True, tag="lesson"):
 
     def for_model(self, window: Window | None) -> Self:
         picture = self.picture.through(window)
+        picture.check_values()
         return type(self)(self.label, picture, self.who, self.why, self.outlines, time=self.time)
 
     @property

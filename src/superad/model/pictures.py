@@ -36,10 +36,23 @@ class Picture(Record, frozen=True, weakref=True):
     def pixels(self) -> Pixels:
         decoded = decode(bytes(self.content))
         if self.window and self.painted_by:
-            # What lay outside that window is not known. Just outside it, a defect shows least.
-            values = self.painted_by.to_values(to_rgb(decoded, None), beyond=1e-3)
+            values = self.painted_by.to_values(to_rgb(decoded, None))
             return np.asarray(self.window.to_pixels(values))
         return to_rgb(decoded, self.window)
+
+    def check_values(self) -> None:
+        """Refuse a picture that lacks values which its window would show. Any guess at them could
+        make a lesson hold while the real part passes."""
+        if not (self.window and (old := self.painted_by)):
+            return
+        values = old.to_values(to_rgb(decode(bytes(self.content)), None))
+        lacks_low = self.window.low < old.low and (values < old.low).any()
+        lacks_high = self.window.high > old.high and (values > old.high).any()
+        if lacks_low or lacks_high:
+            raise ImageError(
+                f"{self.name} was kept without its values outside an earlier window. Teach its "
+                f"original file again, or fit with --window {old.low!r} {old.high!r}."
+            )
 
     def is_made_from(self, other: "Picture") -> bool:
         """Whether it is the other picture, or the pixels that a window had made of that one."""

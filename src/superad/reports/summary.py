@@ -222,7 +222,7 @@ def describe_lesson(lesson: Lesson) -> str:
     label = "good" if lesson.label == "good" else "a defect"
     facts = ", ".join([*lesson.kinds, f"score {lesson.score:.3g}"])
     taught = f"{lesson.picture.name} is {label} ({facts}), taught {lesson.time}{signed}"
-    doubt = " It stood out only in the ignored zone." if lesson.may_be_ignored else ""
+    doubt = " When taught, it stood out only in an ignored zone." if lesson.may_be_ignored else ""
     return f"{taught}. {lesson.effect}{doubt}" if lesson.effect else taught
 
 
