@@ -6,6 +6,10 @@ import pytest
 from support import lever, marked, results, save, weave
 
 from superad import Detector
+from superad.method.layout import plan_layout
+from superad.method.locating.placement import Placement
+from superad.method.locating.template import Located, fit_template
+from superad.model.presets import DEFAULT
 from superad.reports.summary import describe
 
 POSES = [(100, 125, 35), (128, 98, -100), (112, 112, 170), (95, 100, -20)]
@@ -31,11 +35,40 @@ def test_good_parts_pass_anywhere_and_their_pose_follows_them(located):
     found = [located.predict(lever(50 + seed, *pose)) for seed, pose in enumerate(POSES)]
     assert [each.verdict for each in found] == ["pass"] * 4
     turns = np.array([each.pose.degrees - pose[2] for each, pose in zip(found, POSES, strict=True)])
-    assert np.abs((turns - turns[0] + 180) % 360 - 180).max() < 6
+    assert np.abs((turns - turns[0] + 180) % 360 - 180).max() < 0.5
     for each, pose in zip(found, POSES, strict=True):
         assert np.hypot(*along(pose, -3) - (each.pose.x, each.pose.y)) < 8
         corners = located.part_outline(each)
         assert all(cv2.pointPolygonTest(corners, along(pose, x), False) > 0 for x in (-59, 57))
+
+
+@pytest.mark.parametrize("options", [{}, {"mark": 30}], ids=["good", "marked"])
+def test_the_pose_does_not_depend_on_the_silhouettes_error_or_the_light(located, options):
+    image = lever(55, 104, 118, 25, **options)
+    view, template = located.scorer.prepare(image), located.model.locator.template
+    framing, picture = view.framing, view.pictures[1]
+    wrong = framing.placement.moved(np.float32([3, -2, 0.02]))
+    dimmed = np.uint8(picture * np.linspace(0.6, 0.8, picture.shape[1])[:, None] + 20)
+    for shown, pixels in ((picture, 0.02), (dimmed, 0.2)):
+        again = template.refine(wrong, framing.overview, shown)
+        assert np.abs(again.centre - framing.placement.centre).max() < pixels
+        assert abs(again.degrees - framing.placement.degrees) < pixels
+    blank = template.refine(wrong, framing.overview, np.zeros_like(picture))
+    assert np.array_equal(blank.values, wrong.values)
+
+
+def test_parts_whose_pixels_and_silhouettes_disagree_get_no_template():
+    layout, places = plan_layout((224, 224), 1.0, 14, None), np.random.default_rng(0)
+
+    def template(most_off):
+        good, part = [], np.pad(np.ones((10, 10), np.float32), 3).ravel()
+        for x, y in places.integers(-most_off, most_off + 1, (12, 2)).tolist():
+            picture = marked(np.full((224, 224, 3), 200, np.uint8), 112 + x, 112 + y, 45)
+            good.append(Located(Placement.at(112, 112, 0), part, layout, picture))
+        return fit_template(DEFAULT.locator.template, good, (-70, -70, 70, 70), can_turn=False)
+
+    assert template(2)
+    assert template(8) is None
 
 
 @pytest.mark.parametrize("pose", POSES)

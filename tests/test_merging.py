@@ -7,7 +7,7 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from support import lever, marked
 
 from superad import Detector
-from superad.engines.interface import LOCATED_MARGIN, disagreement
+from superad.engines.interface import ENGINE_MARGIN, disagreement
 from superad.export.exporting import export_onnx
 from superad.method.merging import merge_background
 
@@ -44,5 +44,5 @@ def test_pytorch_and_an_exported_file_merge_and_round_alike(tmp_path, merged):
     other, image = Detector.from_model(merged.model, device="torch-cpu"), lever(62, mark=30)
     here, there = merged.predict(image), other.predict(image)
     assert here.reason == there.reason == "defect"
-    assert disagreement(here.score, there.score, here.threshold) < LOCATED_MARGIN
-    assert export_onnx(merged, tmp_path / "m.onnx").largest_difference < LOCATED_MARGIN
+    assert disagreement(here.score, there.score, here.threshold) < ENGINE_MARGIN
+    assert export_onnx(merged, tmp_path / "m.onnx").largest_difference < ENGINE_MARGIN

@@ -8,7 +8,7 @@ import pytest
 from support import lever, marked, results, save
 
 from superad import DatasetError, Detector, LessonError, SettingsError
-from superad.engines.interface import LOCATED_MARGIN
+from superad.engines.interface import ENGINE_MARGIN
 from superad.export.exporting import export_onnx
 
 POSE = (104, 118, 90)  # The arm points up, so its point 30 lies at (104, 88).
@@ -136,7 +136,7 @@ def test_a_round_part_is_turned_by_its_marks_and_so_are_its_zones(tmp_path):
     inside, across = (marked(disc(21), x, y, 6, (0, 0, 200)) for x, y in ((84, 112), (112, 142)))
     # The second turn brings the spot to where the zone was drawn.
     assert [zoned.predict(turned(x, -90)).passed for x in (inside, across)] == [True, False]
-    assert export_onnx(zoned, tmp_path / "m.onnx").largest_difference < LOCATED_MARGIN
+    assert export_onnx(zoned, tmp_path / "m.onnx").largest_difference < ENGINE_MARGIN
 
 
 def test_on_a_plain_round_part_only_a_zone_that_is_the_same_all_round_is_taken():

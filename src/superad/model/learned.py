@@ -349,7 +349,7 @@ class Model(Record, frozen=True):
     @property
     def engine_margin(self) -> float:
         """By which share another engine's score may differ."""
-        return LOCATED_MARGIN if self.locator else ENGINE_MARGIN
+        return LOCATED_MARGIN if self.locator and not self.locator.template else ENGINE_MARGIN
 
     @property
     def term_margins(self) -> Floats:

@@ -13,6 +13,7 @@ from superad.method.kinds import KindRecipe
 from superad.method.layout import Tiling
 from superad.method.locating.locator import LocatorRecipe
 from superad.method.locating.marks import MarksRecipe
+from superad.method.locating.template import TemplateRecipe
 from superad.method.oddness import AuditRecipe
 from superad.method.outlines import MaskRecipe, PeakLevels, Tidying
 from superad.method.scoring import ScoringRecipe
@@ -100,6 +101,7 @@ DEFAULT = Recipe(
         background_weight=0.7,
         missing_below=0.25,
         most_cut_off=0.01,
+        template=TemplateRecipe(points=4000, steps=5, most_shift=0.6),
     ),
     whitening=WhiteningRecipe(
         power=0.25, floor=0.02, few_images=1.0, few_patches=8.0, images=14, patches=300

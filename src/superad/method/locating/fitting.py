@@ -14,11 +14,11 @@ from superad.method.locating.locator import (
     CIRCLE,
     Locator,
     LocatorRecipe,
-    Placement,
     harmonics,
     main_mass,
     turned,
 )
+from superad.method.locating.placement import Placement
 from superad.method.locating.silhouettes import (
     NoSinglePart,
     Overview,
@@ -27,10 +27,13 @@ from superad.method.locating.silhouettes import (
     flat,
     largest_piece,
 )
-from superad.support.arrays import Floats
+from superad.method.locating.template import Located, fit_template
+from superad.support.arrays import Floats, Pixels
 
 Labelled: TypeAlias = tuple[Overview, Floats]
 """With each patch's share of part."""
+Found: TypeAlias = tuple[Floats, Layout, Pixels]
+"""An overview's silhouette, layout and picture."""
 
 FILLS_FRAME = "The part fills the frame"
 # Silhouettes are outlined on a grid this many times as fine as the overview's.
@@ -76,13 +79,23 @@ def fit_locator(
         if np.linalg.norm(pattern) >= recipe.marks.agreement:
             locator = replace(locator, marks=pattern, angles=angles, symmetries=symmetries)
 
+    if recipe.template:
+        box = _boxed(locator, found, covered).box
+        good = [Located(locator.place(*each), *each) for each in found]
+        template = fit_template(recipe.template, good, box, can_turn=len(locator.angles) > 1)
+        locator = replace(locator, template=template)
+    return _boxed(locator, found, covered)
+
+
+def _boxed(locator: Locator, found: list[Found], covered: list[Floats]) -> Locator:
+    """With the box that holds the good parts, and their usual area."""
+    recipe, layouts = locator.recipe, [layout for _, layout, _ in found]
     placements = [locator.place(*each) for each in found]
     own = [each.to_part(points) for each, points in zip(placements, covered, strict=True)]
-    overview = found[0][1]
-    extents = _extents(recipe, own, placements, [layout for _, layout, _ in found])
+    extents = _extents(recipe, own, placements, layouts)
     left, top, right, bottom = (math.ceil(_generous(each)) for each in extents.T)
     usual = np.median((extents[:, :2] + extents[:, 2:]).prod(axis=1)) / recipe.most_frame_share
-    if max(usual, (left + right) * (top + bottom)) > math.prod(overview.image):
+    if max(usual, (left + right) * (top + bottom)) > math.prod(layouts[0].image):
         raise PartFillsFrame(FILLS_FRAME)
     usual_area = float(np.median([each.area for each in placements]))
     return replace(locator, box=(-left, -top, right, bottom), usual_area=usual_area)

@@ -4,15 +4,15 @@ A linear probe says how much of each patch is part. The centre of that silhouett
 place, and the way in which its mass is spread over the directions gives the part's angle.
 """
 
-import math
 from functools import cached_property, lru_cache
-from typing import NamedTuple, Self
 
 import numpy as np
 
 from superad.method import ops
 from superad.method.layout import Layout
 from superad.method.locating.marks import MarksRecipe
+from superad.method.locating.placement import Placement
+from superad.method.locating.template import Template, TemplateRecipe
 from superad.method.merging import Merging, merge_background
 from superad.support.arrays import Floats, Mask, Shape, Tensor
 from superad.support.records import Count, NotNegative, Parameters, Positive, Record, Share, require
@@ -78,50 +78,7 @@ class LocatorRecipe(Parameters, frozen=True):
     """A silhouette with less than this share of the usual area is no part."""
     most_cut_off: Share
     """A part is cut off if this much more of it lies outside the frame than in any good image."""
-
-
-class Placement(NamedTuple):
-    """Where a part lies in an image."""
-
-    values: Tensor
-    """The centre's x and y, the axis's x and y, and the area."""
-
-    @classmethod
-    def at(cls, x: float, y: float, degrees: float) -> Self:
-        angle = -math.radians(degrees)
-        return cls(np.array([x, y, math.cos(angle), math.sin(angle), 0], np.float32))
-
-    @property
-    def centre(self) -> Tensor:
-        return self.values[:2]
-
-    @property
-    def axis(self) -> Tensor:
-        """The unit vector along which the close-up's rows run in the image."""
-        return self.values[2:4]
-
-    @property
-    def degrees(self) -> float:
-        """How far the part is turned from its common pose, anticlockwise."""
-        return 0.0 - math.degrees(math.atan2(self.axis[1], self.axis[0]))
-
-    @property
-    def area(self) -> Tensor:
-        """The silhouette's area in the image's pixels."""
-        return self.values[4]
-
-    def turning(self) -> Tensor:
-        """The (2, 2) matrix that turns the part's own directions into the image's."""
-        xp, (cos, sin) = ops.namespace(self.axis), (self.axis[0], self.axis[1])
-        return xp.stack([xp.stack([cos, -sin]), xp.stack([sin, cos])])
-
-    def to_image(self, points: Tensor) -> Tensor:
-        """From (points, 2) offsets in the part's own directions to places in the image."""
-        xp = ops.namespace(self.axis)
-        return ops.matmul(xp.asarray(points), self.turning().mT) + self.centre
-
-    def to_part(self, points: Tensor) -> Tensor:
-        return ops.matmul(ops.namespace(self.axis).asarray(points) - self.centre, self.turning())
+    template: TemplateRecipe | None = None
 
 
 class Locator(Record, frozen=True):
@@ -149,6 +106,7 @@ class Locator(Record, frozen=True):
     """For a round part, their terms in the common pose. They then stand in for the `shape`."""
     symmetries: tuple[float, ...] = ()
     """The turns in radians that the good images do not clearly tell from no turn."""
+    template: Template | None = None
 
     def __post_init__(self) -> None:
         require(self.shape.shape == (2 * self.recipe.harmonics,), "Expected each harmonic twice")
@@ -187,7 +145,8 @@ class Locator(Record, frozen=True):
         else:
             spread = xp.reshape(marks.describe(picture, overview, centre, self.reach), (-1,))
         area = xp.sum(mass, keepdims=True) * overview.cell**2
-        return Placement(xp.concat([centre, self._best_axis(spread), area]))
+        rough = Placement(xp.concat([centre, self._best_axis(spread), area]))
+        return self.template.refine(rough, overview, picture) if self.template else rough
 
     @property
     def equal_turns(self) -> Floats:
