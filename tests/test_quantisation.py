@@ -92,3 +92,8 @@ def test_float32_the_paper_recipe_and_a_network_that_suffers_stay_unquantised(mo
     for each in (paper, exact, clipped):
         assert each.model.quantisation is None
         assert "int8" not in each.engine.description
+
+
+def test_a_few_small_images_of_one_size_do_not_keep_larger_ones_from_8_bits():
+    sizes = [(100, 100), (100, 100), (160, 170), (170, 180), (180, 190)]
+    assert Detector.fit([weave(seed, *size) for seed, size in enumerate(sizes)]).model.quantisation

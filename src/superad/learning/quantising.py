@@ -15,6 +15,7 @@ from superad.engines.quantisation import Quantisation
 from superad.inspection.prepare import Camera
 from superad.learning.good_images import GoodImages
 from superad.learning.views import spread
+from superad.method.locating.placement import Placement
 from superad.method.variation import in_other_light
 from superad.model.recipe import Recipe
 from superad.settings import Runtime
@@ -37,7 +38,7 @@ def start_network(
     """The model's quantisation and its engine. `plain` gives one in floating point."""
     own, shapes = recipe.quantising, camera.tile_shapes()
     is_wanted = runtime.precision == "auto" and fits_graph(backbone)
-    if own and is_wanted and math.prod(camera.usual_framing().main.grid) >= own.fewest_patches:
+    if own and is_wanted and _usual_patches(good, camera) >= own.fewest_patches:
         from superad.engines.ranges import measure_ranges  # It imports OpenVINO.
 
         tiles = _tiles(good, recipe, camera, plain(), own.images)
@@ -46,6 +47,12 @@ def start_network(
         if _error(plain(), engine, *tiles[0]) <= own.most_error:
             return quantisation, engine
     return None, open_engine(backbone, recipe.encoding, runtime, None, shapes)
+
+
+def _usual_patches(good: GoodImages, camera: Camera) -> float:
+    """The median. Where sizes vary, the most common one may be that of a few small images."""
+    framings = (camera.framing(shape, Placement.at(0, 0, 0)) for shape in good.shapes)
+    return float(np.median([math.prod(each.main.grid) for each in framings]))
 
 
 def _tiles(
