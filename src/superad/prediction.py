@@ -10,6 +10,7 @@ import numpy as np
 
 from superad.errors import ImageError
 from superad.imaging.drawing import MASK_OUTLINE, encode_jpeg, shrink, with_heat, with_outline
+from superad.method.full_map import FullMap
 from superad.support.arrays import Floats, Mask, Pixels
 
 Verdict: TypeAlias = Literal["pass", "fail", "error"]
@@ -81,8 +82,7 @@ class Prediction:
     score: float
     threshold: float | None
     regions: tuple[Region, ...]
-    anomaly_map: Floats = field(repr=False)
-    """(height, width), in the same units as the score."""
+    full_map: FullMap | None = field(repr=False)
     mask: Mask = field(repr=False)
     """(height, width). Not empty exactly when the verdict is `fail`."""
     image: Pixels = field(repr=False)
@@ -105,6 +105,11 @@ class Prediction:
     @property
     def passed(self) -> bool:
         return self.verdict == "pass"
+
+    @property
+    def anomaly_map(self) -> Floats:
+        """(height, width), in the same units as the score."""
+        return np.asarray(self.full_map.values) if self.full_map else np.zeros((0, 0), np.float32)
 
     @property
     def kinds(self) -> tuple[str, ...]:
@@ -173,7 +178,7 @@ def not_inspected(name: str, error: str) -> Prediction:
         score=math.inf,
         threshold=None,
         regions=(),
-        anomaly_map=np.zeros((0, 0), np.float32),
+        full_map=None,
         mask=np.zeros((0, 0), bool),
         image=np.zeros((0, 0, 3), np.uint8),
         brightness=math.nan,

@@ -1,11 +1,14 @@
 """A measurement in the image's own pixels: its anomaly map and its mask."""
 
+from functools import cached_property
+
 import numpy as np
 
 from superad.imaging.masks import scale_mask
 from superad.inspection.measure import Measurement, framing_of
 from superad.method import ops
 from superad.method.framing import Framing
+from superad.method.full_map import FullMap
 from superad.method.outlines import fine_map, mask_levels
 from superad.method.regions import fill_closed, tidied
 from superad.method.zones import Zone
@@ -27,9 +30,15 @@ class Drawing:
             self._fine = xp.maximum(
                 self._fine, ops.box_max(strays, strays.shape[0] // framing.frame.grid[0] | 1)
             )
-        self.roi = None if model.roi is None else xp.asarray(scale_mask(model.roi, shape))
-        enlarged = ops.resize(self._fine, shape)
-        self.anomaly_map = enlarged if self.roi is None else xp.where(self.roi, enlarged, 0.0)
+        self.full_map = FullMap(self._fine, shape, model.roi)
+
+    @property
+    def anomaly_map(self) -> Tensor:
+        return self.full_map.values
+
+    @cached_property
+    def roi(self) -> Mask | None:
+        return None if self.model.roi is None else scale_mask(self.model.roi, self.shape)
 
     def mask(self, threshold: float) -> Tensor:
         """The defect's pixels, for a part that has one. It is never empty."""

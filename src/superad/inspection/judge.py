@@ -17,7 +17,7 @@ from superad.inspection.sizes import size_mismatch
 from superad.method import channels, ops
 from superad.method.frames import BRIGHTNESS, SHARPNESS, Fault, first_fault
 from superad.method.framing import Framing
-from superad.method.locating.locator import Placement
+from superad.method.locating.placement import Placement
 from superad.method.regions import find_blobs
 from superad.method.scoring import exceeds
 from superad.model.learned import Model
@@ -56,7 +56,7 @@ def judge(
         score=float(measurement.score),
         threshold=threshold,
         regions=regions_of(drawing, blobs),
-        anomaly_map=drawing.anomaly_map,
+        full_map=drawing.full_map,
         mask=mask,
         image=image,
         brightness=float(measurement.frame[BRIGHTNESS]),
