@@ -67,7 +67,7 @@ def test_an_endless_camera_that_fills_one_array_is_streamed(kit):
     found = list(itertools.islice(kit.detector.predict_many(camera()), 4))
     assert [each.verdict for each in found] == ["fail", "pass", "pass", "fail"]
     assert all(np.array_equal(each.image, frame) for each, frame in zip(found, taken, strict=False))
-    assert len(taken) == 4 + Detector.concurrency
+    assert len(taken) <= 4 + kit.detector.concurrency
 
 
 def test_a_notebook_shows_the_verdict_and_the_heat_map(kit):

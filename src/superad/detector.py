@@ -1,6 +1,7 @@
 """Fit, predict, teach, save and load. Read this file first."""
 
 import dataclasses
+import math
 import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property
@@ -40,15 +41,13 @@ from superad.model.pictures import Picture
 from superad.prediction import NEVER, SCORE_REASONS, Prediction, Predictions, not_inspected
 from superad.settings import Runtime, check_threshold, runtime_options, split_options
 from superad.support.arrays import Floats, Pixels
-from superad.support.prefetch import ahead
+from superad.support.prefetch import ahead, images_in_flight
 from superad.support.progress import Progress
 
 
 class Detector:
     """A model on an engine. It never changes, and may be used from several threads."""
 
-    concurrency = 2
-    """How many images to inspect at once: one is read or written while the other is encoded."""
     file: Path | None = None
     """The file that it was loaded from, if its model is still that file's."""
 
@@ -115,6 +114,11 @@ class Detector:
     @property
     def threshold(self) -> float | None:
         return self.model.threshold
+
+    @property
+    def concurrency(self) -> int:
+        """How many images to inspect at once."""
+        return images_in_flight(self.runtime.threads, math.prod(self.model.geometry.largest))
 
     @overload
     def predict(  # type: ignore[overload-overlap]

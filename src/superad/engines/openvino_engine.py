@@ -19,6 +19,7 @@ from superad.settings import Runtime
 from superad.support.arrays import Floats, Ints, Mask, Pixels
 from superad.support.blas import one_blas_thread
 from superad.support.halves import to_floats
+from superad.support.prefetch import ahead
 
 # Vectors that are multiplied at once. OpenVINO keeps the memory of its largest run.
 BLOCK = 2048
@@ -64,7 +65,10 @@ class OpenVinoEngine:
         self._network = partial(Encoder, backbone, encoding, quantisation)
         encoder = self._network()
         self._inputs = encoder.inputs
-        self._encoders = {x: self._compiled(encoder, x) for x in shapes or [None]}
+        wanted = shapes or (None,)
+        models = [_model_for(encoder, shape) for shape in wanted]
+        compiled = ahead(self._compile, models, len(models))  # Each takes about half a second.
+        self._encoders = dict(zip(wanted, compiled, strict=True))
         self._lock = threading.Lock()
 
     def encode(self, tiles: Pixels, kept: Ints, groups: Ints | None = None) -> Features:
@@ -77,7 +81,7 @@ class OpenVinoEngine:
         places += 1 + self.backbone.registers
         for index, tile in enumerate(tiles):
             own = np.flatnonzero(owners == index) if len(tiles) > 1 else slice(None)
-            with self._lock, self._encoder_for(shape).run(*self._inputs(tile, groups)) as layers:
+            with self._encoder_for(shape).run(*self._inputs(tile, groups)) as layers:
                 for layer, tokens in enumerate(layers):
                     patches[layer, own] = tokens[0].take(places[own], axis=0)
                 class_token += layers[-1][0, 0] / len(tiles)
@@ -127,30 +131,35 @@ class OpenVinoEngine:
         return result
 
     def _encoder_for(self, shape: TileShape) -> Compiled:
-        if shape not in self._encoders and None not in self._encoders:
-            self._encoders[None] = self._compiled(self._network(), None)
+        with self._lock:
+            if shape not in self._encoders and None not in self._encoders:
+                self._encoders[None] = self._compile(_model_for(self._network(), None))
         return self._encoders.get(shape) or self._encoders[None]
 
-    def _compiled(self, encoder: Encoder, shape: TileShape | None) -> Compiled:
-        """For one shape, or with None for any."""
-        model = encoder.graph.model(encoder.layers).clone()
-        if shape:
-            blank = np.zeros((shape.height, shape.width, 3), np.uint8)
-            given: Any = encoder.inputs(blank, np.zeros((shape.tokens, shape.group), np.int64))
-            model.reshape({place: list(each.shape) for place, each in enumerate(given)})
+    def _compile(self, model: Any) -> Compiled:
         return Compiled(model, self._runtime, self._halved)
 
     @cached_property
     def _transform(self) -> Compiled:
         graph, (vectors, matrices) = _with_two_stacks()
         products = graph.op("MatMul", vectors, matrices)
-        return Compiled(graph.model([products]), self._runtime, self._halved)
+        return self._compile(graph.model([products]))
 
     @cached_property
     def _similarities(self) -> Compiled:
         graph, (these, those) = _with_two_stacks()
         products = graph.op("MatMul", these, graph.op("Transpose", those, perm=[0, 2, 1]))
         return Compiled(graph.model([products]), self._runtime)
+
+
+def _model_for(encoder: Encoder, shape: TileShape | None) -> Any:
+    """For one shape, or with None for any."""
+    model = encoder.graph.model(encoder.layers).clone()
+    if shape:
+        blank = np.zeros((shape.height, shape.width, 3), np.uint8)
+        given: Any = encoder.inputs(blank, np.zeros((shape.tokens, shape.group), np.int64))
+        model.reshape({place: list(each.shape) for place, each in enumerate(given)})
+    return model
 
 
 def _blocks(vectors: Floats) -> list[slice]:

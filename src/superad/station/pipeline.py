@@ -11,7 +11,6 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import partial
 
-from superad.detector import Detector
 from superad.errors import OutputError
 from superad.line.frames import Frame
 from superad.station.entries import ViewEntry
@@ -34,7 +33,9 @@ _LATE = "The verdict was not ready by the deadline."
 
 
 class Pipeline:
-    def __init__(self, history: History, monitor: Monitor, deadline_seconds: float | None) -> None:
+    def __init__(
+        self, history: History, monitor: Monitor, deadline_seconds: float | None, inspectors: int
+    ) -> None:
         self.deadline_seconds = deadline_seconds
         self.outputs: list[Callable[[Inspection], None]] = []
         """Called with each verdict, in order. They must not wait for anything."""
@@ -43,7 +44,7 @@ class Pipeline:
         self._history, self._monitor = history, monitor
         self._repeats = Repeats(history.database.note("last frames") or {})
         self.notes["last frames"] = lambda: self._repeats.last_frames
-        self._inspectors = ThreadPoolExecutor(Detector.concurrency, "inspect")
+        self._inspectors = ThreadPoolExecutor(inspectors, "inspect")
         self._recorder = ThreadPoolExecutor(1, "record")
         self._painter = ThreadPoolExecutor(1, "pictures")
         self._unrecorded: set[Part] = set()

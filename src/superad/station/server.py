@@ -1,5 +1,6 @@
 """Put the station's parts together and run it until it is stopped."""
 
+import math
 import signal
 import socket
 import sys
@@ -30,6 +31,7 @@ from superad.station.status import Watch
 from superad.station.store import ModelStore
 from superad.station.uploads import Uploads
 from superad.station.watching.watcher import Watcher
+from superad.support.prefetch import images_in_flight
 from superad.support.threads import in_background
 
 
@@ -108,7 +110,9 @@ def running(line: Line, options: Options) -> Iterator[Running]:
         store = ModelStore(database, options.data / MODELS, line, options.runtime)
         history, monitor = History(database, options.picture_bytes), Monitor(store.products)
         station = Station(store, history, monitor)
-        pipeline = Pipeline(history, monitor, line.deadline_seconds)
+        sizes = (math.prod(x.detector.model.geometry.largest) for x in store.served.values())
+        inspectors = images_in_flight(options.runtime.threads, max(sizes, default=1))
+        pipeline = Pipeline(history, monitor, line.deadline_seconds, inspectors)
         equipment = Equipment(station, pipeline, line, options.queue)
         stack.enter_context(_logging_the_run(station, line))
         stack.enter_context(equipment.running())

@@ -41,7 +41,7 @@ class Station:
         self.store, self.history, self.monitor = store, history, monitor
         self.logbook = Logbook(history.database)
         self.before_changeover: list[Callable[[], None]] = []
-        self.decode_slots = threading.Semaphore(Detector.concurrency)
+        self.decode_slots = threading.Semaphore(2)
         """Held while a stored image is decoded, so that few are in memory at once."""
         self._recent = RecentOutcomes(history, store)
         self._changing = threading.Lock()
