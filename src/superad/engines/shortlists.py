@@ -20,7 +20,6 @@ from superad.settings import Runtime
 from superad.support.arrays import Floats, Ints, Mask
 from superad.support.blas import one_blas_thread
 from superad.support.halves import to_floats
-from superad.support.prefetch import ahead
 
 # This many more are searched with them, so that one round is nearly always enough.
 SPARE = 13
@@ -73,17 +72,17 @@ class Shortlists:
         return self._nearest(queries, products.argmax(axis=2)[..., None], barred)
 
     def _shortlisted(self, queries: Floats, barred: Mask) -> tuple[Floats, Ints]:
-        """One block's shortlists are measured while those of the next are drawn up."""
-        count, places, blocks = queries.shape[1], np.flatnonzero(barred[self._sketches.order]), []
+        """One block after another. A second thread would take a core from OpenVINO's products."""
+        count, places = queries.shape[1], np.flatnonzero(barred[self._sketches.order])
+        distances, entries = (np.empty(queries.shape[:2], x) for x in (np.float32, np.int64))
         for start in range(0, count, BLOCK):
             # Each size of block needs kernels of its own, so the last overlaps to a round size.
             size = min(BLOCK, _ROUND * math.ceil((count - start) / _ROUND))
-            blocks.append(slice(max(0, min(start, count - size)), start + size))
-        listed = ((queries[:, x], self._likely(queries[:, x], places), barred) for x in blocks)
-        each: Any = map if self._runtime.threads == 1 else ahead
-        distances, entries = (np.empty(queries.shape[:2], x) for x in (np.float32, np.int64))
-        for block, found in zip(blocks, each(lambda x: self._nearest(*x), listed), strict=True):
-            distances[:, block], entries[:, block] = found
+            block = slice(max(0, min(start, count - size)), start + size)
+            listed = self._likely(queries[:, block], places)
+            distances[:, block], entries[:, block] = self._nearest(
+                queries[:, block], listed, barred
+            )
         return distances, entries
 
     def _likely(self, queries: Floats, barred_places: Ints) -> Ints:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -65,8 +66,7 @@ class Layout:
 
     def centres(self) -> Floats:
         """(patches, 2): x and y of each patch's middle in the image's pixels, row by row."""
-        places = np.argwhere(np.ones(self.grid, bool)) + 0.5
-        return np.asarray((places * self.image / self.grid)[:, ::-1], np.float32, order="C")
+        return _centres(self.image, self.grid)
 
     def to_working(self, image: Tensor) -> Tensor:
         """The (height, width, 3) image, or a stored copy of it, at the working size."""
@@ -95,16 +95,31 @@ class Layout:
 
     def kept(self) -> Ints:
         """For each patch of the grid, its index among all the tiles' patches."""
-        (tile_row, row), (tile_column, column) = self._owners(0), self._owners(1)
-        tile = tile_row[:, None] * len(self.starts(1)) + tile_column
-        index: Ints = (tile * self.tile[0] + row[:, None]) * self.tile[1] + column
-        return index.ravel()
+        return _kept(self)
 
-    def _owners(self, axis: int) -> tuple[Ints, Ints]:
-        """For each patch along an axis: the tile whose middle is nearest, and the place in it."""
-        starts, places = self.starts(axis), np.arange(self.grid[axis])
-        owner = np.abs(places[:, None] - (starts + (self.tile[axis] - 1) / 2)).argmin(axis=1)
-        return owner, places - starts[owner]
+
+@lru_cache(maxsize=16)
+def _centres(image: Shape, grid: Shape) -> Floats:
+    places = np.argwhere(np.ones(grid, bool)) + 0.5
+    centres = np.asarray((places * image / grid)[:, ::-1], np.float32, order="C")
+    centres.flags.writeable = False
+    return centres
+
+
+@lru_cache(maxsize=16)
+def _kept(layout: Layout) -> Ints:
+    (tile_row, row), (tile_column, column) = _owners(layout, 0), _owners(layout, 1)
+    tile = tile_row[:, None] * len(layout.starts(1)) + tile_column
+    index: Ints = ((tile * layout.tile[0] + row[:, None]) * layout.tile[1] + column).ravel()
+    index.flags.writeable = False
+    return index
+
+
+def _owners(layout: Layout, axis: int) -> tuple[Ints, Ints]:
+    """For each patch along an axis: the tile whose middle is nearest, and the place in it."""
+    starts, places = layout.starts(axis), np.arange(layout.grid[axis])
+    owner = np.abs(places[:, None] - (starts + (layout.tile[axis] - 1) / 2)).argmin(axis=1)
+    return owner, places - starts[owner]
 
 
 def _mirrored_to(picture: Tensor, least: Shape) -> Tensor:

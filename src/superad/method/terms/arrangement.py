@@ -66,8 +66,9 @@ class ArrangementRecipe(RebuildingRecipe, frozen=True, tag="arrangement"):
         )
         by_row = ops.matmul(down, xp.reshape(features, (layers, rows, -1)))
         by_cell = ops.matmul(across, xp.reshape(by_row, (layers, cells[0], columns, -1)))
-        pooled = xp.permute_dims(by_cell, (1, 2, 0, 3))
-        return xp.sum(xp.reshape(pooled, (math.prod(cells), -1, self.fold)), axis=2)
+        pooled = xp.reshape(xp.permute_dims(by_cell, (1, 2, 0, 3)), (-1, self.fold))
+        sums = ops.matmul(pooled, np.ones(self.fold, np.float32))  # NumPy's short sums are slow.
+        return xp.reshape(sums, (math.prod(cells), -1))
 
     def damping_matrix(self, changes: Floats) -> Floats:
         """A (channels, channels) matrix that shrinks the directions in which light moves a cell.
