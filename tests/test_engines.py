@@ -173,7 +173,7 @@ def test_a_plain_vit_gets_its_own_normalisation_and_the_model_keeps_it(tmp_path,
     pixels = torch.tensor((image / 255 - (own or 0.5)) / 0.5).float().permute(2, 0, 1)[None]
     expected = transformers.AutoModel.from_pretrained(name)(pixels).last_hidden_state[0, 0]
     found = engine.encode(image[None].copy(), np.arange(14 * 14)).class_token
-    assert np.abs(found - expected.detach().numpy()).max() < 1e-3
+    assert np.abs(engine.fetch(found) - expected.detach().numpy()).max() < 1e-3
 
 
 def test_auto_leaves_out_a_gpu_whose_driver_cannot_be_used(monkeypatch):

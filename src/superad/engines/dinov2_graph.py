@@ -1,5 +1,6 @@
 """DINOv2 in ONNX's operators, built straight from the hub's safetensors file."""
 
+from functools import lru_cache
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
@@ -39,7 +40,13 @@ class _Input(NamedTuple):
 def token_groups(backbone: Backbone, shape: tuple[int, ...], groups: Ints | None) -> Ints:
     """Those that were given, or a group for each patch of a (height, width, 3) tile."""
     count = shape[0] * shape[1] // backbone.patch_size**2
-    return np.arange(count)[:, None] if groups is None else groups
+    return _single_patches(count) if groups is None else groups
+
+
+@lru_cache(maxsize=8)
+def _single_patches(count: int) -> Ints:
+    """The same array each time, which a GPU then need not be sent again."""
+    return np.arange(count)[:, None]
 
 
 def fits_graph(backbone: Backbone) -> bool:

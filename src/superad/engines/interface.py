@@ -15,7 +15,7 @@ from superad.support.records import Count, Parameters, Positive, Share
 ENGINE_MARGIN = 0.05
 """How far two engines' scores may differ, as `disagreement` measures it."""
 LOCATED_MARGIN = 0.15
-"""The same if the part is located, since each engine then cuts a slightly different close-up."""
+"""The same for a part with no template, of which each engine cuts a slightly other close-up."""
 WIDE_MARGIN = 0.3
 """The same for the terms of colours and of taught defects. They read a patch's nearest entry, and
 two entries that are equally near may be very different."""
@@ -65,10 +65,12 @@ class SearchRecipe(Parameters, frozen=True):
 
 @dataclass(frozen=True)
 class Features:
+    """All lie in the engine's memory, until they are fetched."""
+
     patches: Vectors
-    lengths: Tensor
+    lengths: Vectors
     """(patches,) lengths of the first layer's tokens before they were made unit vectors."""
-    class_token: Tensor
+    class_token: Vectors
     """(width,) from the last layer, averaged over the tiles."""
 
 

@@ -9,7 +9,7 @@ from superad.imaging.drawing import encode_webp
 from superad.inspection.measure import Scorer, framing_of
 from superad.inspection.prepare import BLANK, View, only_patches
 from superad.method.framing import Framing, PartFraming
-from superad.method.locating.locator import Placement
+from superad.method.locating.placement import Placement
 from superad.method.references import rotated
 from superad.model.learned import Model
 from superad.model.pictures import Picture

@@ -5,6 +5,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
@@ -16,16 +17,16 @@ from superad.method.channels import WARNINGS, channel_faults
 from superad.method.foreground import foreground_mask
 from superad.method.frames import frame_statistics
 from superad.method.framing import Framing, PartFraming
-from superad.method.locating.locator import Placement
+from superad.method.locating.placement import Placement
 from superad.method.outlines import guide_of
 from superad.method.scoring import Scores
-from superad.method.terms.interface import Evidence, Term
+from superad.method.terms.interface import Evidence, Term, main_features
 from superad.method.zones import Zones
 from superad.model.learned import Model
 from superad.model.pictures import Picture
 from superad.model.recipe import Recipe
 from superad.settings import Settings
-from superad.support.arrays import Halves, Ints, Mask, Shape, Tensor
+from superad.support.arrays import Ints, Mask, Shape, Tensor
 from superad.support.blas import one_blas_thread
 
 # Explanations show this layer's neighbour: it knows shapes, and still sees texture.
@@ -111,8 +112,7 @@ class Searcher:
             weights = weights * framing.near_part(closeup_silhouette(engine, encoded))
         # Each token is looked up once, and `places` says where each patch finds its answer.
         firsts, places = np.unique(framing.tokens, return_index=True)[1], framing.tokens
-        tokens = patches if len(firsts) == len(places) else engine.take(patches, firsts)
-        tokens = in_metric(engine, self.bank, tokens)
+        tokens = in_metric(engine, self.bank, _taken(engine, patches, firsts))
         gains = first.edge_weights(framing) * (zones.patch_gains(framing) if zones else 1)
         importance = framing.highest_by_token(weights * np.float32(gains * searched))
         queries = tokens
@@ -138,7 +138,7 @@ class Searcher:
             _spread(matches.entries, places, searched),
             encoded.colours,
             lambda: engine.fetch(patches),
-            lambda: engine.fetch(engine.take(tokens, framing.tokens)),
+            cache(lambda: engine.fetch(_taken(engine, tokens, framing.tokens))),
         )
 
     def _searched(self, encoded: Encoded) -> Mask:
@@ -149,7 +149,7 @@ class Searcher:
             return np.asarray(is_main | framing.border | (coverage > 0))
         if not self._settings.foreground:
             return framing.inspected
-        tokens = self.engine.fetch(features.patches[0]) * features.lengths[:, None]
+        tokens = self.engine.fetch(features.patches[0] * features.lengths[:, None])
         front = foreground_mask(self._recipe.foreground, tokens, framing.main.grid).ravel()
         front &= framing.inspected
         return front if front.any() else framing.inspected  # Ignoring all would pass the part.
@@ -163,7 +163,7 @@ class Scorer:
         self.model, self.engine, self.camera = model, engine, camera_of(model)
         if searcher is None or searcher.bank is not model.bank:
             searcher = Searcher(engine, model.bank, model.recipe, model.settings)
-        self.searcher = searcher
+        self.searcher, self._landmarks = searcher, engine.place(model.frames.landmarks[None])
 
     def with_model(self, model: Model) -> "Scorer":
         return Scorer(model, self.engine, self.searcher)
@@ -198,23 +198,26 @@ class Scorer:
         model, framing, evidence = self.model, encoded.framing, evidence or self.search(encoded)
         maps = term_maps(model.terms, evidence)
         if model.groups:
-            maps = maps * model.groups.gain_of(encoded.features.class_token)
+            maps = maps * model.groups.gain_of(self.engine.fetch(encoded.features.class_token))
         scores = scores_of(model, framing, maps, encoded.strays)
-        is_located, known = isinstance(framing, PartFraming), model.recipe.defects
-        near_part = None
-        if isinstance(framing, PartFraming) and model.settings.foreign_objects:
-            near_part = framing.near_part(closeup_silhouette(self.engine, encoded))
+        known = model.recipe.defects
+        near_part, cut_off = None, 0.0
+        if isinstance(framing, PartFraming):
+            silhouette = framing.silhouette(evidence.features)
+            cut_off = framing.share_outside(silhouette)
+            if model.settings.foreign_objects:
+                near_part = framing.near_part(silhouette)
         return Measurement(
             *scores,
             term_maps=maps,
             entries=evidence.entries[EXPLAINING_LAYER, ...],
             frame=encoded.frame,
-            presence=landmark_presence(self.engine, model.frames.landmarks, encoded),
+            presence=landmark_presence(self.engine, self._landmarks, encoded),
             guide=encoded.guide,
             channels=self._channel_faults(evidence),
             strays=encoded.strays,
             placement=framing.placement.values if isinstance(framing, PartFraming) else None,
-            cut_off=cut_off_share(self.engine, encoded) if is_located else 0.0,
+            cut_off=cut_off,
             highest=known.highest(evidence) if known and model.kinds else None,
             near_part=near_part,
         )
@@ -239,6 +242,11 @@ def encode(engine: Engine, recipe: Recipe, view: View) -> Encoded:
     frame = frame_statistics(recipe.frames, view.pictures[0], framing.inspected_by_look[0])
     guide = guide_of(recipe.mask, shown[0], framing.main.grid)
     return Encoded(framing, features, colours, frame, guide, view.strays)
+
+
+def _taken(engine: Engine, vectors: Vectors, numbers: Ints) -> Vectors:
+    """Numbers that merge or spread no patch need no copy."""
+    return vectors if len(numbers) == vectors.shape[1] else engine.take(vectors, numbers)
 
 
 def in_metric(engine: Engine, bank: Bank, vectors: Vectors) -> Vectors:
@@ -300,12 +308,12 @@ def on_other_engines(
     )
 
 
-def landmark_presence(engine: Engine, landmarks: Halves, encoded: Encoded) -> Tensor:
+def landmark_presence(engine: Engine, landmarks: Vectors, encoded: Encoded) -> Tensor:
     """Each landmark's highest similarity to an inspected patch, in the last layer."""
-    if not len(landmarks):
+    if not landmarks.shape[1]:
         return np.zeros(0, np.float32)
     last_layer = encoded.features.patches[-1:, ...]
-    likeness = engine.similarities(engine.place(landmarks[None]), last_layer)[0, ...]
+    likeness = engine.similarities(landmarks, last_layer)[0, ...]
     xp = ops.namespace(likeness)
     return xp.max(xp.where(xp.asarray(encoded.framing.inspected), likeness, -1.0), axis=1)
 
@@ -314,15 +322,7 @@ def closeup_silhouette(engine: Engine, encoded: Encoded) -> Tensor:
     """(rows, columns): how much of each of the close-up's patches is part."""
     framing = encoded.framing
     assert isinstance(framing, PartFraming)
-    return framing.main_grid(framing.locator.silhouette(engine.fetch(encoded.features.patches)))
-
-
-def cut_off_share(engine: Engine, encoded: Encoded) -> Tensor:
-    """The close-up repeats the frame's outermost pixels, so a cut-off part goes on there."""
-    assert isinstance(encoded.framing, PartFraming)
-    xp = ops.namespace(part := closeup_silhouette(engine, encoded))
-    outside = xp.clip(encoded.framing.beyond_frame(), 0.0, 1.0)
-    return xp.sum(xp.reshape(part, (-1,)) * outside) / (xp.sum(part) + 1)
+    return framing.silhouette(main_features(framing, engine.fetch(encoded.features.patches)))
 
 
 def _spread(values: Tensor, places: Ints, searched: Mask) -> Tensor:

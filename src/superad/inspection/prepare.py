@@ -12,7 +12,8 @@ from superad.method import ops
 from superad.method.framing import Framing, PartFraming
 from superad.method.geometry import Geometry
 from superad.method.layout import Layout, plan_layout
-from superad.method.locating.locator import Locator, Placement
+from superad.method.locating.locator import Locator
+from superad.method.locating.placement import Placement
 from superad.method.merging import Merging
 from superad.method.zones import Zones
 from superad.support.arrays import Mask, Shape, Tensor

@@ -77,6 +77,7 @@ class HeldOut:
         self.built = built
         entries = spread(range(len(built.bank)), views.recipe.frames.landmark_candidates)
         self.candidates = built.last_layer[entries]
+        self._placed = views.engine.place(self.candidates[None])
         self.presence = np.zeros((len(views), len(self.candidates)), np.float32)
         self._maps: dict[int, Floats] = {}
         """For each image that could be held out, the terms' maps before their gains."""
@@ -96,7 +97,7 @@ class HeldOut:
         suited = [x.recipe for x in self.terms] or [x for x in recipe.terms if x.suits(good)]
         self.terms = tuple(cast(AnyTerm, each.fit(good)) for each in suited)
         step = SCORING_STEP if is_first else "Scoring again without the suspects"
-        measured = ahead(self._measure, views.each(images), 2)
+        measured = ahead(self._measure, views.each(images), views.in_flight)
         for image, found in zip(track(images, step, progress), measured, strict=True):
             if found:
                 self._maps[image], high = found
@@ -143,9 +144,9 @@ class HeldOut:
         return TrustedFeatures(self._views, distinct, self.built.varied, self.built.bank)
 
     def _measure(self, view: GoodView) -> tuple[Floats, HighPatches | None] | None:
-        """An image's held-out maps and highest patches. Two threads measure side by side."""
+        """An image's held-out maps and highest patches. Threads measure side by side."""
         views, image = self._views, view.image
-        self.presence[image] = landmark_presence(views.engine, self.candidates, view.encoded)
+        self.presence[image] = landmark_presence(views.engine, self._placed, view.encoded)
         if (self.twins[self.built.bank.source] == self.twins[image]).all():
             return None  # There is nothing else to compare it with.
         maps, evidence = self._held_out(view)
@@ -163,7 +164,7 @@ class HeldOut:
 
     def _measure_varied(self, good: TrustedFeatures, variation: Variation) -> None:
         images = [image for image in good.varied[variation] if image in self._maps]
-        held_out = ahead(self._held_out, self._views.each(images, variation), 2)
+        held_out = ahead(self._held_out, self._views.each(images, variation), self._views.in_flight)
         pairs = zip(images, held_out, strict=True)
         self._varied_maps[variation] = [(image, maps) for image, (maps, _) in pairs]
 

@@ -79,7 +79,7 @@ def fit_model(
     plain.cache_clear()  # This frees its weights.
     engine = wrap(engine)
     with tempfile.TemporaryFile() as store:
-        views = Views(good, recipe, camera, engine, store, progress)
+        views = Views(good, recipe, camera, engine, store, runtime.threads, progress)
         views.camera = camera = finish_locator(views)
         references = pick_references(views, settings.references)
         twins = _twins(views)
@@ -204,4 +204,4 @@ def _with_sources(
     numbers, origins = np.zeros(len(views), np.int32), bank.origins.copy()
     numbers[used] = range(len(used))
     origins[:, 0] = numbers[bank.source]
-    return replace(bank, origins=origins), tuple(ahead(picture, used, 2))
+    return replace(bank, origins=origins), tuple(ahead(picture, used, views.in_flight))

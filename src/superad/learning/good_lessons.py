@@ -9,7 +9,7 @@ from superad.inspection.explain import source_picture
 from superad.inspection.measure import Scorer, on_other_engines, with_new_entries
 from superad.inspection.sizes import check_size
 from superad.method.bank import Bank
-from superad.method.locating.locator import Placement
+from superad.method.locating.placement import Placement
 from superad.model.edits import Lesson
 from superad.model.learned import Model
 from superad.prediction import SCORE_REASONS

@@ -11,11 +11,12 @@ from msgspec.structs import replace
 
 from superad.engines.backbones import Backbone
 from superad.engines.interface import Engine
-from superad.inspection.measure import closeup_silhouette, cut_off_share
+from superad.inspection.measure import closeup_silhouette
 from superad.inspection.prepare import Camera, encode_look, only_patches
 from superad.learning.good_images import GoodImages
 from superad.learning.views import Views, spread
 from superad.method import ops
+from superad.method.framing import PartFraming
 from superad.method.geometry import Geometry
 from superad.method.layout import Layout
 from superad.method.locating.fitting import fit_locator
@@ -128,8 +129,10 @@ def finish_locator(views: Views) -> Camera:
         return views.camera
     silhouettes, outside = [], []
     for view in views.each(spread(range(len(views)), SILHOUETTES)):
+        framing = view.encoded.framing
+        assert isinstance(framing, PartFraming)
         silhouettes.append(closeup_silhouette(views.engine, view.encoded))
-        outside.append(cut_off_share(views.engine, view.encoded))
+        outside.append(framing.share_outside(silhouettes[-1]))
     usual = (2 * np.mean(silhouettes, axis=0) - 0.3).clip(0, 1)
     solid = fill_closed(usual > 0.5)
     holes = cv2.erode(solid.astype(np.uint8), np.ones((3, 3), np.uint8)) > 0

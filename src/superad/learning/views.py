@@ -1,6 +1,7 @@
 """The good images as the network sees them: encoded once, and kept on disk, not in memory."""
 
 import dataclasses
+import math
 import shutil
 import tempfile
 from collections import Counter
@@ -19,7 +20,7 @@ from superad.inspection.prepare import Camera, View
 from superad.learning.good_images import GoodImages
 from superad.method.bank import Bank
 from superad.method.framing import Framing, PartFraming
-from superad.method.locating.locator import Placement
+from superad.method.locating.placement import Placement
 from superad.method.references import rotated
 from superad.method.twins import thumbnail
 from superad.method.variation import in_other_light, motion, moved
@@ -28,7 +29,7 @@ from superad.support.arrays import Floats, Halves, Pixels
 from superad.support.blas import one_blas_thread
 from superad.support.fingerprint import pixels_fingerprint
 from superad.support.halves import to_halves
-from superad.support.prefetch import ahead
+from superad.support.prefetch import ahead, images_in_flight
 from superad.support.progress import Progress
 
 ENCODING_STEP = "Encoding the good images"
@@ -81,9 +82,11 @@ class Views:
         camera: Camera,
         engine: Engine,
         store: IO[bytes],
+        threads: int | None,
         progress: Progress | None,
     ) -> None:
         self.good, self.recipe, self.camera, self.engine = good, recipe, camera, engine
+        self.in_flight = images_in_flight(threads, math.prod(camera.geometry.largest))
         self.traits: dict[int, Traits] = {}
         self._offsets: dict[Shot, int] = {}
         self._numbers: dict[Variation, dict[tuple[int, int], int]] = {"relit": {}, "moved": {}}
@@ -113,14 +116,14 @@ class Views:
             met[image] += 1
             number = 0 if numbers is None else numbers.setdefault((image, met[image]), len(numbers))
             shots.append(Shot(image, variation, number))
-        for shot, made in zip(shots, ahead(self._make, shots, 2), strict=True):
+        for shot, made in zip(shots, ahead(self._make, shots, self.in_flight), strict=True):
             if made is None:
                 self._store.seek(self._offsets[shot])
                 arrays = [np.load(self._store) for _ in range(7)]
             else:
                 arrays = self._keep(shot, *made)
             vectors, lengths, class_token, colours, frame, guide, placed = arrays
-            features = Features(self.engine.place(vectors), lengths, class_token)
+            features = Features(*map(self.engine.place, (vectors, lengths, class_token)))
             shape = self.good.shapes[shot.image]
             framing = self.camera.framing(shape, Placement(placed) if len(placed) else None)
             encoded = Encoded(framing, features, colours, frame, guide)
@@ -183,7 +186,8 @@ class Views:
     ) -> list[NDArray[Any]]:
         features, framing = encoded.features, view.framing
         vectors = to_halves(self.engine.fetch(features.patches))
-        arrays: list[NDArray[Any]] = [vectors, features.lengths, features.class_token]
+        lengths, class_token = map(self.engine.fetch, (features.lengths, features.class_token))
+        arrays: list[NDArray[Any]] = [vectors, lengths, class_token]
         placement = framing.placement if isinstance(framing, PartFraming) else None
         placed = placement.values if placement else np.zeros(0, np.float32)
         arrays += [encoded.colours, encoded.frame, encoded.guide, placed]
@@ -195,7 +199,7 @@ class Views:
             self.traits[shot.image] = Traits(
                 fingerprint,
                 tuple(map(thumbnail, view.pictures)),
-                features.class_token,
+                class_token,
                 encoded.frame,
                 encoded.colours.astype(np.float16),
                 placement,

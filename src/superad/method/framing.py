@@ -14,7 +14,8 @@ import numpy as np
 
 from superad.method import ops
 from superad.method.layout import Layout
-from superad.method.locating.locator import Locator, Placement
+from superad.method.locating.locator import Locator
+from superad.method.locating.placement import Placement
 from superad.method.merging import Merging
 from superad.method.regions import fill_closed
 from superad.support.arrays import Floats, Ints, Mask, Shape, Tensor
@@ -207,6 +208,17 @@ class PartFraming(Framing):
         return np.asarray(
             cv2.resize(self.locator.usual_silhouette, self.closeup.grid[::-1]), np.float32
         )
+
+    def silhouette(self, features: Tensor) -> Tensor:
+        """From the close-up's (layers, rows, columns, width) to each patch's share of part."""
+        xp, (layers, _, _, width) = ops.namespace(features), features.shape
+        return self.main_grid(self.locator.silhouette(xp.reshape(features, (layers, -1, width))))
+
+    def share_outside(self, silhouette: Tensor) -> Tensor:
+        """The close-up repeats the frame's outermost pixels, so a cut-off part goes on there."""
+        xp = ops.namespace(silhouette)
+        outside = xp.clip(self.beyond_frame(), 0.0, 1.0)
+        return xp.sum(xp.reshape(silhouette, (-1,)) * outside) / (xp.sum(silhouette) + 1)
 
     def is_symmetric(self, area: Mask) -> bool:
         """Whether this area of the close-up covers the same of the part in each of its equal poses,

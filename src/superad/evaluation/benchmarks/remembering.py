@@ -40,12 +40,13 @@ class RememberingEngine:
         else:
             features, content = self._engine.encode(tiles, kept, groups), BytesIO()
             patches = to_halves(self._engine.fetch(features.patches))
-            for array in (patches, features.lengths, features.class_token):
+            others = map(self._engine.fetch, (features.lengths, features.class_token))
+            for array in (patches, *others):
                 np.save(content, array)
             if shutil.disk_usage(self._folder).free > SPARE_BYTES:
                 write_file(path, content.getvalue())
             content.seek(0)
-        return Features(self._engine.place(np.load(content)), np.load(content), np.load(content))
+        return Features(*(self._engine.place(np.load(content)) for _ in range(3)))
 
     def _identity(self, tiles: Pixels, groups: Ints | None) -> bytes:
         """It is taken at the first tile's shape, which the engine has prepared for."""
