@@ -8,7 +8,7 @@ from support import lever, marked, results, save, weave
 from superad import Detector
 from superad.method.layout import plan_layout
 from superad.method.locating.placement import Placement
-from superad.method.locating.template import Located, fit_template
+from superad.method.locating.template import GoodPart, fit_template
 from superad.model.presets import DEFAULT
 from superad.reports.summary import describe
 
@@ -53,22 +53,24 @@ def test_the_pose_does_not_depend_on_the_silhouettes_error_or_the_light(located,
         again = template.refine(wrong, framing.overview, shown)
         assert np.abs(again.centre - framing.placement.centre).max() < pixels
         assert abs(again.degrees - framing.placement.degrees) < pixels
-    blank = template.refine(wrong, framing.overview, np.zeros_like(picture))
-    assert np.array_equal(blank.values, wrong.values)
+    for unlike in (np.zeros_like(picture), 255 - picture, np.roll(picture, 25, axis=0)):
+        assert np.array_equal(template.refine(wrong, framing.overview, unlike).values, wrong.values)
 
 
 def test_parts_whose_pixels_and_silhouettes_disagree_get_no_template():
     layout, places = plan_layout((224, 224), 1.0, 14, None), np.random.default_rng(0)
 
-    def template(most_off):
+    def template(most_off, inverted=0):
         good, part = [], np.pad(np.ones((10, 10), np.float32), 3).ravel()
         for x, y in places.integers(-most_off, most_off + 1, (12, 2)).tolist():
             picture = marked(np.full((224, 224, 3), 200, np.uint8), 112 + x, 112 + y, 45)
-            good.append(Located(Placement.at(112, 112, 0), part, layout, picture))
+            picture = 255 - picture if len(good) < inverted else picture
+            good.append(GoodPart(Placement.at(112, 112, 0), part, layout, picture))
         return fit_template(DEFAULT.locator.template, good, (-70, -70, 70, 70), can_turn=False)
 
     assert template(2)
     assert template(8) is None
+    assert template(2, inverted=2) is None
 
 
 @pytest.mark.parametrize("pose", POSES)

@@ -101,7 +101,7 @@ DEFAULT = Recipe(
         background_weight=0.7,
         missing_below=0.25,
         most_cut_off=0.01,
-        template=TemplateRecipe(points=4000, steps=5, most_shift=0.6),
+        template=TemplateRecipe(points=4000, steps=5, most_shift=0.6, least_contrast=0.4),
     ),
     whitening=WhiteningRecipe(
         power=0.25, floor=0.02, few_images=1.0, few_patches=8.0, images=14, patches=300

@@ -27,7 +27,7 @@ from superad.method.locating.silhouettes import (
     flat,
     largest_piece,
 )
-from superad.method.locating.template import Located, fit_template
+from superad.method.locating.template import GoodPart, fit_template
 from superad.support.arrays import Floats, Pixels
 
 Labelled: TypeAlias = tuple[Overview, Floats]
@@ -81,7 +81,7 @@ def fit_locator(
 
     if recipe.template:
         box = _boxed(locator, found, covered).box
-        good = [Located(locator.place(*each), *each) for each in found]
+        good = [GoodPart(locator.place(*each), *each) for each in found]
         template = fit_template(recipe.template, good, box, can_turn=len(locator.angles) > 1)
         locator = replace(locator, template=template)
     return _boxed(locator, found, covered)
