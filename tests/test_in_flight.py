@@ -32,3 +32,14 @@ def test_a_result_does_not_wait_for_more_frames_of_a_slow_camera_than_the_next()
 
     results = ahead(lambda frame: (done.release(), frame)[1], camera(), 8)
     assert max(taken[-1] - frame for frame in results) <= 2
+
+
+def test_a_source_that_fails_loses_no_result_of_the_frames_before():
+    def camera():
+        yield from range(5)
+        raise OSError("The cable is out.")
+
+    found = []
+    with pytest.raises(OSError, match="cable"):
+        found.extend(ahead(lambda frame: (time.sleep(0.02), frame)[1], camera(), 8))
+    assert found == [*range(5)]

@@ -16,6 +16,8 @@ from PIL import Image
 from support import save
 
 from superad import DatasetError, Detector, ImageError, LessonError, SettingsError
+from superad.imaging.drawing import encode_png
+from superad.imaging.sources import split_sources, stream_sources
 
 
 def test_only_a_pass_is_true(kit):
@@ -68,6 +70,26 @@ def test_an_endless_camera_that_fills_one_array_is_streamed(kit):
     assert [each.verdict for each in found] == ["fail", "pass", "pass", "fail"]
     assert all(np.array_equal(each.image, frame) for each, frame in zip(found, taken, strict=False))
     assert len(taken) <= 4 + kit.detector.concurrency
+
+
+@pytest.mark.parametrize("kind", ["Pillow", "bytearray"])
+def test_a_source_may_fill_any_kind_of_image_again(kit, kind):
+    frames, shown, content = [kit.bad(), kit.good()] * 3, Image.fromarray(kit.good()), bytearray()
+
+    def camera():
+        for frame in frames:
+            shown.paste(Image.fromarray(frame))
+            content[:] = encode_png(frame)
+            yield shown if kind == "Pillow" else content
+
+    for named in ([*stream_sources(camera(), 10**6)], split_sources(camera())[1]):
+        assert np.array_equal([kit.detector.read(each.source) for each in named], frames)
+    assert [each.verdict for each in kit.detector.predict_many(camera())] == ["fail", "pass"] * 3
+
+
+def test_a_pillow_image_that_is_cut_off_is_an_error_and_the_stream_goes_on(kit):
+    cut = Image.open(io.BytesIO(encode_png(kit.good())[:2000]))
+    assert [x.verdict for x in kit.detector.predict_many([cut, kit.good()])] == ["error", "pass"]
 
 
 def test_a_notebook_shows_the_verdict_and_the_heat_map(kit):

@@ -152,7 +152,7 @@ class Detector:
             except ImageError as error:
                 return not_inspected(image.name, str(error))
 
-        return ahead(inspect, stream_sources(images), self.concurrency)
+        return ahead(inspect, stream_sources(images, self.runtime.max_pixels), self.concurrency)
 
     def _inspect(self, source: ImageSource, threshold: float | None) -> Prediction:
         image = self.read(source)

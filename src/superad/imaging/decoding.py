@@ -62,8 +62,16 @@ def source_name(source: object) -> str:
     return "The array" if isinstance(source, np.ndarray) else "The image"
 
 
-def decode(source: ImageSource, max_pixels: int = MAX_PIXELS) -> Decoded:
-    """Read any supported source, or raise an ImageError that names it and the cause."""
+def decode(source: ImageSource | Decoded | ImageError, max_pixels: int = MAX_PIXELS) -> Decoded:
+    """Read any supported source, or raise an ImageError that names it and the cause.
+
+    It also takes the outcome of an earlier call, for a source that had to be read at once.
+    """
+    if isinstance(source, ImageError):
+        raise source
+    if isinstance(source, Decoded):
+        _check_size(source.name, *source.shape, max_pixels)
+        return source
     name = source_name(source)
     try:
         if isinstance(source, np.ndarray):

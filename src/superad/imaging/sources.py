@@ -1,6 +1,7 @@
 """One image or many, in any of the forms that the Python API takes, each with a name."""
 
 import os
+import sys
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -9,8 +10,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from PIL import Image
 
-from superad.errors import SettingsError
-from superad.imaging.decoding import ImageSource
+from superad.errors import ImageError, SettingsError
+from superad.imaging.decoding import ImageSource, decode
 from superad.imaging.finding import require_images
 
 ImageSources: TypeAlias = ImageSource | Iterable[ImageSource] | Mapping[str, ImageSource]
@@ -23,18 +24,19 @@ class Named(NamedTuple):
 
 def split_sources(sources: ImageSources) -> tuple[list[Path], list[Named]]:
     """The files and folders, and the images that are in memory or were given a name."""
-    items = list(_items(sources))
+    items = [
+        _kept(each, sys.maxsize) if isinstance(sources, Iterator) else each
+        for each in _items(sources)
+    ]
     paths = [each for each in items if isinstance(each, Path)]
     return paths, [each for each in items if isinstance(each, Named)]
 
 
-def stream_sources(sources: ImageSources) -> Iterator[Named]:
+def stream_sources(sources: ImageSources, max_pixels: int) -> Iterator[Named]:
     """Each image in turn, with folders searched. An endless source is read only as needed."""
     for item in _items(sources):
-        if isinstance(item, Named):
-            # A camera may fill the same array again while this frame still waits for its turn.
-            is_array = isinstance(item.source, np.ndarray)
-            yield Named(item.name, np.array(item.source)) if is_array else item
+        if isinstance(item := _kept(item, max_pixels), Named):
+            yield item
         elif os.path.isdir(item):
             found = require_images([item])
             for note in found.notes:
@@ -42,6 +44,23 @@ def stream_sources(sources: ImageSources) -> Iterator[Named]:
             yield from (Named(str(path), path) for path in found.images)
         else:
             yield Named(str(item), item)
+
+
+def _kept(item: Path | Named, max_pixels: int) -> Path | Named:
+    """A copy, since a camera may fill the same memory again while this frame waits for its turn."""
+    if isinstance(item, Path):
+        return item
+    source: Any = item.source
+    if isinstance(source, np.ndarray):
+        source = np.array(source)
+    elif isinstance(source, bytearray | memoryview):
+        source = bytes(source)
+    elif isinstance(source, Image.Image):
+        try:
+            source = decode(source, max_pixels)
+        except ImageError as error:
+            source = error  # It is raised when the image's turn comes.
+    return Named(item.name, source)
 
 
 def is_several(sources: ImageSources) -> bool:

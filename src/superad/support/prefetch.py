@@ -28,11 +28,21 @@ def ahead(
 ) -> Iterator[Result]:
     """Like `map`, in threads, and never more than `workers` results ahead of the reader."""
     pending: deque[Future[Result]] = deque()
+    source, failure = iter(items), None
     with ThreadPoolExecutor(workers) as pool:
-        for item in items:
+        while True:
+            try:
+                item = next(source)
+            except StopIteration:
+                break
+            except Exception as error:  # The items before it still get their results.
+                failure = error
+                break
             pending.append(pool.submit(step, item))
             # The next item may be long in coming, as a camera's next frame is.
             while len(pending) > workers or (pending and pending[0].done()):
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+    if failure:
+        raise failure
