@@ -50,7 +50,9 @@ def test_replayed_graphs_give_each_image_its_own_score(on_torch, monkeypatch):
     plain = [on_torch.predict(each).score for each in images]
     monkeypatch.setattr(on_torch.engine._network, "_replays", Replays())
     with mock.patch.object(cuda_graphs, "_capture", side_effect=like_a_graph) as capture:
-        assert [on_torch.predict(each).score for each in images] == plain
+        with torch.inference_mode():
+            assert [on_torch.predict(each).score for each in images[:2]] == plain[:2]
+        assert [on_torch.predict(each).score for each in images[2:]] == plain[2:]
     assert capture.call_count == 2  # The overview and the close-up.
 
 
@@ -67,7 +69,7 @@ def test_a_graph_that_fails_or_ignores_its_input_is_not_used_or_tried_again(capt
     replays, values = Replays(), [1.0, 2.0, 3.0, 4.0]
     with (
         mock.patch.object(cuda_graphs, "_capture", side_effect=capturing) as capture,
-        pytest.warns(UserWarning, match="slower without CUDA graphs"),
+        pytest.warns(UserWarning, match="No CUDA graph"),
     ):
         found = [replays.run(doubled, (torch.tensor([x]),))[0].item() for x in values]
     assert (found, capture.call_count) == ([2, 4, 6, 8], 1)

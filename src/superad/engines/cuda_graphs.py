@@ -8,6 +8,7 @@ import warnings
 from collections import Counter
 from collections.abc import Callable, Hashable
 from typing import NamedTuple, TypeAlias
+from weakref import WeakValueDictionary
 
 import torch
 
@@ -17,6 +18,8 @@ Function: TypeAlias = Callable[..., Tensors]
 # Each graph keeps its own memory, so only shapes that keep coming get one, and only so many.
 CALLS_BEFORE_CAPTURE, MOST_GRAPHS = 2, 4
 _capturing = threading.Lock()  # A process can capture only one graph at a time.
+_STREAMS = 32  # PyTorch hands out this many in turn.
+_streams_in_use = WeakValueDictionary[Hashable, torch.cuda.CUDAGraph]()
 
 
 class _Graph(NamedTuple):
@@ -54,7 +57,10 @@ class Replays:
                 self._graphs[shapes] = _checked_graph(function, inputs, outputs)
             except RuntimeError as error:
                 self._has_failed = True
-                warnings.warn(f"The GPU is slower without CUDA graphs: {error}", stacklevel=1)
+                warnings.warn(
+                    f"No CUDA graph could be made, so the same results take longer: {error}",
+                    stacklevel=1,
+                )
         return outputs
 
 
@@ -69,14 +75,22 @@ def _checked_graph(function: Function, inputs: Tensors, expected: Tensors) -> _G
 
 
 def _capture(function: Function, inputs: Tensors) -> tuple[Callable[[], None], Tensors]:
-    device = inputs[0].device
-    graph, usual = torch.cuda.CUDAGraph(), torch.cuda.current_stream(device)
-    side = torch.cuda.Stream(device)  # type: ignore[no-untyped-call]
-    side.wait_stream(usual)
-    # This block also brings the usual stream back if the capture fails.
-    with _capturing, torch.cuda.stream(side):
-        function(*inputs)  # Libraries allocate their buffers at their first use of a stream.
-        with torch.cuda.graph(graph, stream=side, capture_error_mode="thread_local"):
-            outputs = function(*inputs)
-    usual.wait_stream(side)
+    with _capturing, torch.cuda.device(inputs[0].device):
+        graph, usual, own = torch.cuda.CUDAGraph(), torch.cuda.current_stream(), _free_stream()
+        _streams_in_use[own.device, own.cuda_stream] = graph
+        own.wait_stream(usual)
+        with torch.cuda.stream(own):  # It brings the usual stream back if the capture fails.
+            function(*inputs)  # cuBLAS allocates its workspace at its first use of a stream.
+            with torch.cuda.graph(graph, stream=own, capture_error_mode="thread_local"):
+                outputs = function(*inputs)
+        usual.wait_stream(own)
     return graph.replay, outputs
+
+
+def _free_stream() -> torch.cuda.Stream:
+    """A graph that goes frees its stream's workspace, so no other may share that stream."""
+    for _ in range(_STREAMS):
+        stream = torch.cuda.Stream()  # type: ignore[no-untyped-call]
+        if (stream.device, stream.cuda_stream) not in _streams_in_use:
+            return stream
+    raise RuntimeError("each of the GPU's streams has a graph already.")

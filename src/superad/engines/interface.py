@@ -15,7 +15,7 @@ from superad.support.records import Count, Parameters, Positive, Share
 ENGINE_MARGIN = 0.05
 """How far two engines' scores may differ, as `disagreement` measures it."""
 LOCATED_MARGIN = 0.15
-"""The same for a part with no template, of which each engine cuts a slightly other close-up."""
+"""The same for a part with no template, of which each engine cuts a different close-up."""
 WIDE_MARGIN = 0.3
 """The same for the terms of colours and of taught defects. They read a patch's nearest entry, and
 two entries that are equally near may be very different."""
@@ -68,9 +68,9 @@ class Features:
     """All lie in the engine's memory, until they are fetched."""
 
     patches: Vectors
-    lengths: Vectors
+    lengths: Tensor
     """(patches,) lengths of the first layer's tokens before they were made unit vectors."""
-    class_token: Vectors
+    class_token: Tensor
     """(width,) from the last layer, averaged over the tiles."""
 
 

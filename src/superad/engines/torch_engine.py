@@ -126,7 +126,8 @@ class TorchEngine:
     @contextmanager
     def _on_device(self) -> Iterator[None]:
         try:
-            with self._lock, torch.no_grad():
+            # What is kept from a call in a program's inference mode could not be written later.
+            with self._lock, torch.inference_mode(False), torch.no_grad():
                 yield
         except RuntimeError as error:
             # Only CUDA has an error type of its own for this.

@@ -149,7 +149,8 @@ class Searcher:
             return np.asarray(is_main | framing.border | (coverage > 0))
         if not self._settings.foreground:
             return framing.inspected
-        tokens = self.engine.fetch(features.patches[0] * features.lengths[:, None])
+        units, lengths = map(self.engine.fetch, (features.patches[0], features.lengths))
+        tokens = units * lengths[:, None]
         front = foreground_mask(self._recipe.foreground, tokens, framing.main.grid).ravel()
         front &= framing.inspected
         return front if front.any() else framing.inspected  # Ignoring all would pass the part.
@@ -245,7 +246,7 @@ def encode(engine: Engine, recipe: Recipe, view: View) -> Encoded:
 
 
 def _taken(engine: Engine, vectors: Vectors, numbers: Ints) -> Vectors:
-    """Numbers that merge or spread no patch need no copy."""
+    """For numbers between patches and tokens. If there are as many of both, they are the same."""
     return vectors if len(numbers) == vectors.shape[1] else engine.take(vectors, numbers)
 
 
