@@ -110,9 +110,7 @@ def running(line: Line, options: Options) -> Iterator[Running]:
         store = ModelStore(database, options.data / MODELS, line, options.runtime)
         history, monitor = History(database, options.picture_bytes), Monitor(store.products)
         station = Station(store, history, monitor)
-        sizes = (math.prod(x.detector.model.geometry.largest) for x in store.served.values())
-        inspectors = images_in_flight(options.runtime.threads, max(sizes, default=1))
-        pipeline = Pipeline(history, monitor, line.deadline_seconds, inspectors)
+        pipeline = Pipeline(history, monitor, line.deadline_seconds, _inspectors(store, line))
         equipment = Equipment(station, pipeline, line, options.queue)
         stack.enter_context(_logging_the_run(station, line))
         stack.enter_context(equipment.running())
@@ -136,6 +134,15 @@ def running(line: Line, options: Options) -> Iterator[Running]:
         address = f"http://{host}:{listener.getsockname()[1]}/"
         stack.enter_context(in_background("systemd", partial(keep_systemd_told, pipeline)))
         yield Running(station, equipment, address, uvicorn.Server(config), listener)
+
+
+def _inspectors(store: ModelStore, line: Line) -> int:
+    """Images in flight take turns at the network, which delays the first of them. So under a
+    deadline there are only as many as one part has views, or two."""
+    sizes = (math.prod(each.detector.model.geometry.largest) for each in store.served.values())
+    count = images_in_flight(store.runtime.threads, max(sizes, default=store.runtime.max_pixels))
+    views = (len(product.views) for product in store.products.values())
+    return min(count, max([2, *views])) if line.deadline_seconds else count
 
 
 def _check(line: Line, options: Options) -> None:

@@ -42,7 +42,7 @@ class Station:
         self.logbook = Logbook(history.database)
         self.before_changeover: list[Callable[[], None]] = []
         self.decode_slots = threading.Semaphore(2)
-        """Held while a stored image is decoded, so that few are in memory at once."""
+        """Held while a stored image is decoded, so that only two are in memory at once."""
         self._recent = RecentOutcomes(history, store)
         self._changing = threading.Lock()
 
