@@ -178,4 +178,6 @@ def test_its_original_file_replaces_a_left_out_lesson_of_an_earlier_release(ther
     model = thermal.model.with_edits(Lesson("defect", picture, left_out="It is too faint."))
     released = Detector(model, thermal.engine, thermal.runtime)
     assert released.teach(bad=np.float32(plate(21, 9))).model.left_out
-    assert not released.teach(bad=hot).model.left_out
+    again = released.teach(bad=hot)
+    assert len(again.model.edits) == len(again.with_edits_of(released).model.edits) == 1
+    assert not again.model.left_out

@@ -58,6 +58,7 @@ def fit(
     """
     from superad.detector import Detector
     from superad.imaging.labels.selection import select_defects, select_good
+    from superad.model.edits import Lesson
     from superad.reports.audit import render_audit
     from superad.reports.summary import carried_lines, describe
     from superad.support.atomic import write_file
@@ -82,7 +83,7 @@ def fit(
                     earlier, zones=not zones, threshold=not is_new_rate, progress=progress
                 )
                 doubts, lost = doubts + detector.doubts, bool(detector.left_out)
-                if count := len(earlier.lessons):
+                if count := sum(isinstance(each, Lesson) for each in earlier.edits):
                     carried = len(detector.model.lessons) - taught
                     say(f"Carried over {carried} of the {count} lesson(s) in {source}.")
                 say(*carried_lines(detector.model, earlier))

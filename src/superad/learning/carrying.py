@@ -14,8 +14,15 @@ def lessons_to_carry(model: Model, old: Model) -> list[AnyEdit]:
     """The defects come first, so that a conflict costs the good lesson."""
     known = {each.key for each in model.edits}
     lessons = [x for x in old.edits if isinstance(x, Lesson) and x.key not in known]
+    # One that was kept without its sensor's values may have been taught again from its file.
+    lessons = [x for x in lessons if not (x.picture.painted_by and _is_taught(model, x))]
     lessons.sort(key=lambda lesson: lesson.label == "good")
     return [*lessons]
+
+
+def _is_taught(model: Model, lesson: Lesson) -> bool:
+    alike = (each for each in model.lessons if each.label == lesson.label)
+    return any(lesson.picture.is_made_from(each.picture) for each in alike)
 
 
 def settings_to_carry(model: Model, old: Model, open_old: Callable[[], Scorer]) -> list[AnyEdit]:
