@@ -1,4 +1,4 @@
-"""The default recipe against AnomalyDINO on OpenVINO, from file to mask, in turns.
+"""The default recipe against AnomalyDINO and PatchCore on OpenVINO, from file to mask, in turns.
 
 Usage: python benchmarks/against_peer.py DATA OUT PYTHON_WITH_ANOMALIB CATEGORY...
 After: superad benchmark DATA -o OUT
@@ -17,15 +17,29 @@ from superad.learning.views import spread
 
 RUNS, ratios = 40, []
 categories = read_categories(Path(sys.argv[1]), sys.argv[4:])
-print("| Category | superad, s | Peer, s | superad's speed against it |")
-with peer(sys.argv[3]) as call:
-    call("fit", "AnomalyDINO", categories[0].train[:16], 448)  # Any bank takes it as long.
-    call("convert", 448)
+
+
+def with_map(detector, file):
+    return detector.predict(file).anomaly_map
+
+
+print("| Category | superad, ms | AnomalyDINO, ms | Ratio | PatchCore, ms | Ratio |")
+with peer(sys.argv[3]) as dino, peer(sys.argv[3]) as patchcore:
+    # Any bank of the same size takes them as long.
+    dino("fit", "AnomalyDINO", categories[0].train[:16], 448)
+    dino("convert", 448)
+    patchcore("fit", "PatchCore", categories[0].train[:80], 256)
+    patchcore("convert", 256)
     for category in categories:
         detector = Detector.load(Path(sys.argv[2], category.name, "model.superad"))
         files = [each.image for each in spread(category.samples, RUNS + 1)]
-        times = [(seconds(detector.predict, x), call("time", x, "openvino")) for x in files]
-        ours, theirs = np.median(times[1:], axis=0)
-        ratios.append(theirs / ours)
-        print(f"| {category.name} | {ours:.3f} | {theirs:.3f} | {ratios[-1]:.2f} |", flush=True)
-print(f"| Geometric mean | | | {geometric_mean(ratios):.2f} |")
+        times = [
+            (seconds(with_map, detector, x), *(f("time", x, "openvino") for f in (dino, patchcore)))
+            for x in files
+        ]
+        ours, *theirs = 1000 * np.median(times[1:], axis=0)
+        ratios.append(np.divide(theirs, ours))
+        cells = " | ".join(f"{each:.0f} | {each / ours:.2f}" for each in theirs)
+        print(f"| {category.name} | {ours:.0f} | {cells} |", flush=True)
+means = " | | ".join(f"{geometric_mean(each):.2f}" for each in np.transpose(ratios))
+print(f"| Geometric mean | | | {means} |")
