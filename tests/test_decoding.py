@@ -258,3 +258,10 @@ for path in pathlib.Path(sys.argv[1]).iterdir():
 def test_the_limit_on_pixels_is_adjustable():
     with pytest.raises(ImageError, match=r"limit of 0\.001 megapixels"):
         decode(GREY, max_pixels=1000)
+
+
+@pytest.mark.parametrize("between", [b"\xff\xff", b"\0\1\2"], ids=["fill", "stray"])
+def test_bytes_between_a_jpegs_segments_change_nothing(between):
+    content = cv2.imencode(".jpg", np.full((20, 30, 3), 90, np.uint8))[1].tobytes()
+    padded = content.replace(b"\xff\xc0", between + b"\xff\xc0", 1)
+    assert np.array_equal(decode(padded).colour, decode(content).colour)

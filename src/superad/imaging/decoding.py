@@ -88,6 +88,8 @@ def decode(source: ImageSource | Decoded | ImageError, max_pixels: int = MAX_PIX
     except Exception as error:  # Decoders raise all kinds of errors on damaged files.
         if is_out_of_memory(error):
             raise out_of_memory(name) from error
+        if isinstance(error, Image.DecompressionBombError):  # Only WebP's reader raises it.
+            raise ImageError(f"{name} is too large for a WebP file. Save it as PNG.") from error
         if isinstance(error, ImportError):  # tifffile loads a codec only when a file needs it.
             raise ImageError(
                 f"{name} needs a decoder that is missing here ({error}). Install imagecodecs "

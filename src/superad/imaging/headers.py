@@ -2,9 +2,10 @@
 
 import io
 import struct
+from types import SimpleNamespace
 from typing import Any, BinaryIO
 
-from PIL import BmpImagePlugin, JpegImagePlugin, PngImagePlugin, PpmImagePlugin, WebPImagePlugin
+from PIL import BmpImagePlugin, PngImagePlugin, PpmImagePlugin, WebPImagePlugin
 
 from superad.errors import ImageError
 
@@ -14,10 +15,12 @@ _STILL_BRANDS = (b"heic", b"heix", b"mif1", b"avif", b"crx ")
 _VIDEO_SIGNATURES = (b"\x1aE\xdf\xa3", b"\0\0\x01\xba", b"FLV\x01", b"0&\xb2u")
 _PNG_NOTES = (b"iCCP", b"zTXt", b"iTXt", b"tEXt")
 _LARGEST_CHUNK = 4_000_000
+_JPEG_FRAMES = {bytes([x]) for x in range(0xC0, 0xD0) if x not in (0xC4, 0xC8, 0xCC)}
+_JPEG_BARE_MARKERS = {bytes([x]) for x in (0, 1, *range(0xD0, 0xDA))}  # They have no length.
 
 
 def read_header(name: str, file: BinaryIO) -> Any:
-    """A Pillow image whose pixels are not loaded, for any format but TIFF.
+    """A Pillow image whose pixels are not loaded, or its like, for any format but TIFF.
 
     The readers are called directly: Image.open has a lower, process-wide limit on pixels.
     """
@@ -26,13 +29,7 @@ def read_header(name: str, file: BinaryIO) -> Any:
     if start.startswith(b"\x89PNG"):
         return PngImagePlugin.PngImageFile(io.BytesIO(_png_header(file)))
     if start.startswith(b"\xff\xd8\xff"):
-        if (bits := _jpeg_bits(file)) != 8:
-            raise ImageError(
-                f"{name} is a {bits}-bit JPEG, and only 8-bit ones are read. Save it as a 16-bit "
-                "PNG or TIFF."
-            )
-        file.seek(0)
-        return JpegImagePlugin.JpegImageFile(file)
+        return _jpeg_header(name, file)
     if start.startswith(b"BM"):
         return BmpImagePlugin.BmpImageFile(file)
     if start.startswith(b"RIFF") and b"WEBP".startswith(start[8:]):
@@ -67,12 +64,22 @@ def _png_header(file: BinaryIO) -> bytes:
     raise EOFError("it ends before its pixels")
 
 
-def _jpeg_bits(file: BinaryIO) -> int:
-    """The bits of each sample. 8 if the segments cannot be followed, which the decoder reports."""
+def _jpeg_header(name: str, file: BinaryIO) -> SimpleNamespace:
+    """Pillow's reader would apply that limit too, and does not know 12-bit files."""
     file.seek(2)
-    while len(start := file.read(5)) == 5 and start[0] == 0xFF:
-        _, marker, length, bits = struct.unpack(">BBHB", start)
-        if 0xC0 <= marker <= 0xCF and marker not in (0xC4, 0xC8, 0xCC):  # The start of a frame.
-            return int(bits)
-        file.seek(length - 3, io.SEEK_CUR)
-    return 8
+    while byte := file.read(1):
+        if byte != b"\xff":  # Decoders skip stray bytes between segments.
+            continue
+        while (marker := file.read(1)) == b"\xff":
+            pass
+        if marker in _JPEG_FRAMES:
+            _, bits, height, width = struct.unpack(">HBHH", file.read(7))
+            if bits != 8:
+                raise ImageError(
+                    f"{name} is a {bits}-bit JPEG, and only 8-bit ones are read. Save it as a "
+                    "16-bit PNG or TIFF."
+                )
+            return SimpleNamespace(format="JPEG", mode="RGB", height=height, width=width)
+        if marker not in _JPEG_BARE_MARKERS:
+            file.seek(max(0, int.from_bytes(file.read(2)) - 2), io.SEEK_CUR)
+    raise EOFError("it ends before its pixels")
