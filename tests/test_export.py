@@ -1,5 +1,6 @@
 """The ONNX file gives the verdicts of predict."""
 
+from functools import cache
 from pathlib import Path
 from unittest import mock
 
@@ -17,10 +18,28 @@ from superad.method import ops
 from superad.method.regions import fill_closed
 
 
+@cache
+def sketched(sketches):
+    return [sketches.of(group) for group in sketches.groups]
+
+
+def float_shortlists(index, queries, barred_places):
+    """Those of the file. The CPU draws its own up in 8 bits, and so misses other entries."""
+    sketches, listed = index._sketches, []
+    for group, (basis, centre, table) in zip(sketches.groups, sketched(sketches), strict=True):
+        nearness = (np.hstack([*queries[group]]) @ basis - centre) @ table.T
+        nearness -= np.vecdot(table, table) / 2
+        nearness[:, barred_places] = -np.inf
+        best = nearness.reshape(-1, *sketches.sections.shape).argmax(axis=2)
+        listed.append(sketches.sections[np.arange(len(sketches.sections)), best])
+    return np.stack(listed)
+
+
 def assert_parity(detector, path, images):
     """Against the predict that users run, and more strictly against one that works as the file.
 
-    That one is in float32, searches about as many patches in full, and does not tidy the mask.
+    That one is in float32, has its shortlists, searches about as many patches in full, and does not
+    tidy the mask.
     """
     from superad.export.onnx_search import FEWEST_CHECKED
 
@@ -31,7 +50,10 @@ def assert_parity(detector, path, images):
         names = ["score", "fail", "anomaly_map", "mask"]
         score, fail, anomaly_map, mask = session.run(names, {"image": image})
         assert fail == mask.any()
-        with mock.patch("superad.engines.shortlists.SPARE", FEWEST_CHECKED):
+        with (
+            mock.patch("superad.engines.shortlists.SPARE", FEWEST_CHECKED),
+            mock.patch("superad.engines.shortlists.Shortlists._likely", float_shortlists),
+        ):
             as_the_file = exact.predict(image)
         for expected, margin in ((detector.predict(image), ENGINE_MARGIN), (as_the_file, 0.01)):
             if expected.reason in (None, "defect"):  # A faulty frame fails whatever its score.
