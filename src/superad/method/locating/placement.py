@@ -8,6 +8,10 @@ import numpy as np
 from superad.method import ops
 from superad.support.arrays import Tensor
 
+# From a placement's values to cos, -sin, sin and cos. Picking each out would slow `export` down.
+_TURNING = np.zeros((5, 4), np.float32)
+_TURNING[2:4] = (1, 0, 0, 1), (0, -1, 1, 0)
+
 
 class Placement(NamedTuple):
     values: Tensor
@@ -39,16 +43,15 @@ class Placement(NamedTuple):
 
     def turning(self) -> Tensor:
         """The (2, 2) matrix that turns the part's own directions into the image's."""
-        xp, (cos, sin) = ops.namespace(self.axis), (self.axis[0], self.axis[1])
-        return xp.stack([xp.stack([cos, -sin]), xp.stack([sin, cos])])
+        return ops.namespace(self.values).reshape(ops.matmul(self.values, _TURNING), (2, 2))
 
     def to_image(self, points: Tensor) -> Tensor:
         """From (points, 2) offsets in the part's own directions to places in the image."""
-        xp = ops.namespace(self.axis)
+        xp = ops.namespace(self.values)
         return ops.matmul(xp.asarray(points), self.turning().mT) + self.centre
 
     def to_part(self, points: Tensor) -> Tensor:
-        return ops.matmul(ops.namespace(self.axis).asarray(points) - self.centre, self.turning())
+        return ops.matmul(ops.namespace(self.values).asarray(points) - self.centre, self.turning())
 
     def moved(self, motion: Tensor) -> "Placement":
         """After a shift in the part's own x and y, and a turn about its centre in radians."""
