@@ -82,7 +82,8 @@ def test_a_source_may_fill_any_kind_of_image_again(kit, kind):
             content[:] = encode_png(frame)
             yield shown if kind == "Pillow" else content
 
-    for named in ([*stream_sources(camera(), 10**6)], split_sources(camera())[1]):
+    device = type("Device", (), {"__iter__": lambda _: camera()})()
+    for named in ([*stream_sources(camera(), 10**6)], split_sources(device)[1]):
         assert np.array_equal([kit.detector.read(each.source) for each in named], frames)
     assert [each.verdict for each in kit.detector.predict_many(camera())] == ["fail", "pass"] * 3
 

@@ -12,7 +12,7 @@ from superad.imaging.decoding import decode
 from superad.imaging.drawing import encode_png
 from superad.imaging.window import Window, encode_values
 from superad.learning.good_images import survey
-from superad.model.edits import Lesson
+from superad.model.edits import Lesson, Outline
 from superad.model.pictures import Picture
 from superad.settings import Settings
 
@@ -175,9 +175,15 @@ def test_a_lesson_of_an_earlier_release_is_read_through_a_window_that_needs_no_l
 def test_its_original_file_replaces_a_left_out_lesson_of_an_earlier_release(thermal):
     hot, window = np.float32(plate(20, 9)), thermal.model.window
     picture = Picture("old", hot.shape, encode_png(thermal.read(hot)), None, window, window)
-    model = thermal.model.with_edits(Lesson("defect", picture, left_out="It is too faint."))
+    model = thermal.model.with_edits(
+        Lesson("defect", picture, outlines=(Outline(None, None),), left_out="Too faint.")
+    )
     released = Detector(model, thermal.engine, thermal.runtime)
     assert released.teach(bad=np.float32(plate(21, 9))).model.left_out
     again = released.teach(bad=hot)
     assert len(again.model.edits) == len(again.with_edits_of(released).model.edits) == 1
     assert not again.model.left_out
+    assert len(thermal.teach(bad=hot, kind="spot").with_edits_of(released).model.lessons) == 2
+    counts = UNITS["uint16"](hot)
+    other = Picture("new", hot.shape, encode_values(decode(counts)), None, Window(1, 9, "uint16"))
+    assert not picture.is_made_from(other)

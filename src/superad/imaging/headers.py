@@ -74,6 +74,8 @@ def _jpeg_header(name: str, file: BinaryIO) -> SimpleNamespace:
             pass
         if marker in _JPEG_FRAMES:
             _, bits, height, width = struct.unpack(">HBHH", file.read(7))
+            if not 2 <= bits <= 16:
+                raise ValueError("its header is not a JPEG file's")
             if bits != 8:
                 raise ImageError(
                     f"{name} is a {bits}-bit JPEG, and only 8-bit ones are read. Save it as a "

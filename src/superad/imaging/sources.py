@@ -1,7 +1,6 @@
 """One image or many, in any of the forms that the Python API takes, each with a name."""
 
 import os
-import sys
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -11,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from superad.errors import ImageError, SettingsError
-from superad.imaging.decoding import ImageSource, decode
+from superad.imaging.decoding import MAX_PIXELS, ImageSource, decode
 from superad.imaging.finding import require_images
 
 ImageSources: TypeAlias = ImageSource | Iterable[ImageSource] | Mapping[str, ImageSource]
@@ -24,12 +23,12 @@ class Named(NamedTuple):
 
 def split_sources(sources: ImageSources) -> tuple[list[Path], list[Named]]:
     """The files and folders, and the images that are in memory or were given a name."""
-    items = [
-        _kept(each, sys.maxsize) if isinstance(sources, Iterator) else each
-        for each in _items(sources)
-    ]
-    paths = [each for each in items if isinstance(each, Path)]
-    return paths, [each for each in items if isinstance(each, Named)]
+    items = _items(sources)
+    if not (isinstance(sources, list | tuple | dict | np.ndarray) or _is_single(sources)):
+        items = (_kept(each, MAX_PIXELS) for each in items)
+    listed = list(items)
+    paths = [each for each in listed if isinstance(each, Path)]
+    return paths, [each for each in listed if isinstance(each, Named)]
 
 
 def stream_sources(sources: ImageSources, max_pixels: int) -> Iterator[Named]:

@@ -22,7 +22,8 @@ def lessons_to_carry(model: Model, old: Model) -> list[AnyEdit]:
 
 def _is_taught(model: Model, lesson: Lesson) -> bool:
     alike = (each for each in model.lessons if each.label == lesson.label)
-    return any(lesson.picture.is_made_from(each.picture) for each in alike)
+    outlined_alike = (each for each in alike if each.key[2:] == lesson.key[2:])
+    return any(lesson.picture.is_made_from(each.picture) for each in outlined_alike)
 
 
 def settings_to_carry(model: Model, old: Model, open_old: Callable[[], Scorer]) -> list[AnyEdit]:

@@ -56,7 +56,8 @@ class Picture(Record, frozen=True, weakref=True):
 
     def is_made_from(self, other: "Picture") -> bool:
         """Whether it is the other picture, or the pixels that a window had made of that one."""
-        if (window := self.painted_by) and other.window:
+        window = self.painted_by
+        if window and other.window and window.sample_type == other.window.sample_type:
             return np.array_equal(self.through(window).pixels(), other.through(window).pixels())
         return self.digest == other.digest
 
