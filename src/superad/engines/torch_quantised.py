@@ -1,7 +1,7 @@
 """A model's 8-bit layers in PyTorch: the CPU's rounded weights, in plain dense layers.
 
 The layers' inputs are not rounded. Two engines soon round them differently anyway, so that would
-cost time and bring their scores no nearer.
+cost time and bring their scores hardly any nearer.
 """
 
 from typing import Any
