@@ -58,7 +58,7 @@ def fit(
     """
     from superad.detector import Detector
     from superad.imaging.labels.selection import select_defects, select_good
-    from superad.learning.carrying import lessons_to_carry
+    from superad.model.edits import Lesson
     from superad.reports.audit import render_audit
     from superad.reports.summary import carried_lines, describe
     from superad.support.atomic import write_file
@@ -74,9 +74,8 @@ def fit(
             detector = Detector.fit(
                 images, roi=roi, zones=zones, bad=defects, kind=kind, progress=progress, **options
             )
-            doubts, taught, lost = detector.doubts, len(detector.model.lessons), False
+            doubts, lost = detector.doubts, False
             if earlier:
-                count = len(lessons_to_carry(detector.model, earlier))
                 if is_new_rate := _asks_for_another_rate(settings.false_reject_rate, earlier):
                     # As an edit, it also takes the place of the threshold at a station.
                     detector = detector.with_false_reject_rate(settings.false_reject_rate)
@@ -84,9 +83,10 @@ def fit(
                     earlier, zones=not zones, threshold=not is_new_rate, progress=progress
                 )
                 doubts, lost = doubts + detector.doubts, bool(detector.left_out)
-                if count:
-                    carried = len(detector.model.lessons) - taught
-                    say(f"Carried over {carried} of the {count} lesson(s) in {source}.")
+                if given := [each.key for each in earlier.edits if isinstance(each, Lesson)]:
+                    failed = {each.key for each in detector.model.left_out}
+                    carried = sum(key not in failed for key in given)
+                    say(f"Carried over {carried} of the {len(given)} lesson(s) in {source}.")
                 say(*carried_lines(detector.model, earlier))
                 complain(*detector.left_out)
         target.save(detector, earlier, embed_weights)
