@@ -10,7 +10,7 @@ import cv2
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-# Python runs one thread's own code at a time, so more images than this gain nothing.
+# Python runs one thread's own code at a time, so more are unlikely to help. This is not measured.
 MOST_IN_FLIGHT = 8
 # An inspection needs up to 20 bytes for a pixel, so this many take about 1 GB.
 PIXELS_IN_FLIGHT = 50_000_000
